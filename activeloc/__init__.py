@@ -1,0 +1,51 @@
+"""ActiveLoc: active camera localization with RGB-D and binaural echoes.
+
+Importing the package registers `ActiveLoc-v0` with Gymnasium. Public names load on first use.
+"""
+
+import importlib
+from typing import Any
+
+import gymnasium
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Action": "envs.motion",
+    "ActiveLocError": "core.errors",
+    "Briefing": "envs.briefing",
+    "Camera": "geometry.camera",
+    "EnvConfig": "envs.config",
+    "Estimate": "localizers.protocol",
+    "Frame": "mapping.frame",
+    "Hypothesis": "localizers.protocol",
+    "Scene": "scenes.scene",
+    "SceneModel": "mapping.model",
+    "check_localizer": "localizers.checker",
+    "level_pose": "geometry.poses",
+    "load_scene": "scenes.loading",
+    "make_agent": "agents.registry",
+    "make_echo_sensor": "audio.backends",
+    "make_localizer": "localizers.registry",
+    "make_renderer": "render.backends",
+    "pose_error": "geometry.poses",
+    "spectrogram": "audio.signals",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'activeloc' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"activeloc.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+gymnasium.register(
+    "ActiveLoc-v0",
+    entry_point="activeloc.envs.env:ActiveLocEnv",
+    vector_entry_point="activeloc.envs.vector:ActiveLocVectorEnv",
+)

@@ -1,0 +1,1 @@
+"""Agents: the protocol, the baselines and learned policies."""

@@ -1,0 +1,1 @@
+"""Binaural echoes: propagation, materials, HRTFs, signals and back ends."""

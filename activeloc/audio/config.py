@@ -1,0 +1,51 @@
+"""The options of an echo sensor."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
+
+from activeloc.core.cache import digest, file_digest
+from activeloc.core.config import Options
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class EchoConfig(Options):
+    backend: Literal["builtin", "soundspaces", "precomputed"] = "builtin"
+    sample_rate: Annotated[int, Field(ge=4000, le=192_000)] = 44_100
+    duration_s: Annotated[float, Field(ge=0.005, le=10)] = 0.06
+    chirp_s: Annotated[float, Field(ge=0.0005, le=10)] = 0.003
+    chirp_hz: tuple[NonNegativeFloat, PositiveFloat] = (20.0, 20_000.0)  # Capped at Nyquist.
+    waveform: Annotated[tuple[float, ...], Field(min_length=1)] | None = None  # Replaces the chirp.
+    snr_db: Annotated[float, Field(ge=-60, le=200)] | None = 30.0  # Of the reflected sound.
+    speaker_m: tuple[float, float, float] = (0.1, 0.0, 0.0)  # Forward, left and up from the head.
+    receiver: Literal["binaural", "omni"] = "binaural"
+    hrtf: Path | None = None  # A SOFA file; MIT KEMAR by default.
+    materials: Path | None = None  # A SoundSpaces JSON file; the bundled table by default.
+    absorption: Share | None = None  # Overrides every material's.
+    scattering: Share | None = None
+    air_absorption: bool = True
+    speed_of_sound: Annotated[float, Field(ge=200, le=500)] = 343.0
+    rays: Annotated[int, Field(ge=16, le=1_000_000)] = 512
+    seed: Annotated[NonNegativeInt, Field(lt=2**63)] = 0  # Of the rays and the diffuse sound.
+    folder: Path | None = None  # One scene's SoundSpaces 1.0 responses.
+
+    @property
+    def samples(self) -> int:
+        return round(self.duration_s * self.sample_rate)
+
+    def content(self) -> str:
+        """A hash of the options and of the files that they name."""
+        files = [
+            file_digest(path) for path in (self.hrtf, self.materials) if path and path.is_file()
+        ]
+        return digest(self.to_json(), files)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.backend == "precomputed") != (self.folder is not None):
+            raise ValueError(
+                "The echo back end 'precomputed' and the option echo.folder go together"
+            )
+        return self

@@ -1,0 +1,146 @@
+"""Stochastic ray tracing of all the sound that image sources leave out.
+
+Each hit sends a share of its energy straight to the listener by Lambert's law. That share is the
+scattered part where an image source carries the rest, and all of the reflected energy elsewhere.
+"""
+
+import numpy as np
+
+from activeloc.audio.mirrors import NO_MIRROR
+from activeloc.audio.signals import BANDS
+from activeloc.audio.specular import ORDER
+from activeloc.audio.tables import Ears, Listener, Room, Timing, nearest_direction
+from activeloc.core import lanes
+from activeloc.core.arrays import Array, frozen
+from activeloc.core.jit import inline, subroutine
+from activeloc.core.lane_math import random_bits
+from activeloc.core.lanes import WIDTH, Floats
+from activeloc.geometry.raycast import MISS, cast, normal_of
+from activeloc.geometry.vectors import Vector, add, advance, dot, row, scale, subtract, unit
+
+_LIFT_M = np.float32(1e-3)
+_NEAREST_M2 = 0.1**2
+_MOST_BOUNCES = 4096
+_INAUDIBLE = 1e-10
+_EVERYWHERE_M = np.float32(1e4)
+_PROBED_BEYOND_M = 0.3
+_PLASTIC = 1.324717957244746
+_MOST_BATCHES = 8
+_HITS_PER_RAY = 7
+_ALWAYS_TESTED = 0.15  # Per m². A fainter hit is sent home only now and then, and counts for more.
+
+
+def spread_directions(rays: int, seed: int) -> Array:
+    """Unit vectors of which any first few are spread evenly (the R2 sequence), turned by the seed."""
+    frame, _ = np.linalg.qr(np.random.default_rng(seed).normal(size=(3, 3)))
+    height, turns = (0.5 + np.arange(_MOST_BATCHES * rays) / [[_PLASTIC], [_PLASTIC**2]]) % 1
+    z, angle = 2 * height - 1, 2 * np.pi * turns
+    radius = np.sqrt(1 - z * z)
+    return frozen(
+        np.stack([radius * np.cos(angle), radius * np.sin(angle), z], axis=1) @ frame, np.float32
+    )
+
+
+@inline
+def _deposit(
+    ears: Ears, timing: Timing, direction: int, metres: float, energy: Floats, bins: Array
+) -> None:
+    heard = energy * lanes.load(ears.gains, direction * WIDTH)
+    for ear in range(2):
+        sample = max(
+            int(metres * timing.samples_per_metre) + lanes.at(ears.delays, 2 * direction + ear), 0
+        )
+        if sample < len(timing.bins):
+            offset = int(lanes.at(timing.bins, sample) + 0.5) * WIDTH
+            own = (lanes.iota() & BANDS) == ear * BANDS
+            lanes.store(bins, offset, lanes.load(bins, offset) + lanes.where(own, heard, 0.0))
+
+
+@inline
+def _mirror_at(room: Room, slot: int) -> int:
+    return lanes.at(room.mirrors.face_mirrors, lanes.at(room.bvh.leaf_faces, slot))
+
+
+@subroutine
+def trace_rays(
+    room: Room,
+    ears: Ears,
+    timing: Timing,
+    listener: Listener,
+    directions: Array,
+    seed: int,
+    bins: Array,
+    is_seen: Array,
+) -> float:
+    """Fills `bins`, marks the mirrors in sight, and returns the share of rays that left the mesh.
+
+    Where rays end early, as under an open sky, more are traced, so that as many hits are heard.
+    """
+    longest = np.float32((len(timing.bins) + ears.lead) / timing.samples_per_metre)
+    least = len(directions) // _MOST_BATCHES
+    rays = hits = escaped = 0
+    while rays < least or (rays < len(directions) and hits < _HITS_PER_RAY * least):
+        point, direction = listener.speaker, row(directions, rays)
+        energy, travelled, is_mirrored = lanes.splat(1.0), np.float32(0), True
+        rays += 1
+        for bounce in range(_MOST_BOUNCES):
+            distance, slot = cast(room.bvh, point, direction, _EVERYWHERE_M, False)
+            if slot == MISS:
+                escaped += 1
+                break
+            normal = normal_of(room.bvh, slot, direction)
+            point = advance(advance(point, direction, distance), normal, _LIFT_M)
+            homeward = subtract(listener.position, point)
+            way_home = np.sqrt(dot(homeward, homeward))
+            travelled += distance
+            if travelled + way_home > longest:
+                break
+            part, mirror = (
+                lanes.at(room.face_parts, lanes.at(room.bvh.leaf_faces, slot)),
+                _mirror_at(room, slot),
+            )
+            if bounce == 0 and mirror != NO_MIRROR:
+                is_seen[mirror] = True
+            energy *= lanes.load(room.reflectance, part * WIDTH)
+            scattering = lanes.at(room.scattering, part)
+            is_mirrored &= (mirror != NO_MIRROR) & (bounce < ORDER)
+            hits += 1
+            # The numbers depend on the ray and the bounce alone, so a small move keeps most paths.
+            draws = lanes.to_float(random_bits(seed + (bounce << 32), rays) >> 8) * 2.0**-24
+            lambert = dot(normal, homeward) / (way_home * max(way_home * way_home, _NEAREST_M2))
+            chance = 1.0 if bounce < ORDER else lambert / _ALWAYS_TESTED
+            share = (
+                max(lambert / min(chance, 1.0), 0.0) * (scattering if is_mirrored else 1) / np.pi
+            )
+            is_sent = share > 0 and lanes.lane(draws, 3) < chance
+            if is_sent and cast(room.bvh, point, homeward, np.float32(1), True)[1] == MISS:
+                arrival = nearest_direction(ears, listener, scale(homeward, np.float32(-1)))
+                _deposit(ears, timing, arrival, travelled + way_home, energy * share, bins)
+            if not lanes.bits(energy > _INAUDIBLE):
+                break
+            if lanes.lane(draws, 0) < scattering:
+                direction, is_mirrored = (
+                    _diffuse(normal, lanes.lane(draws, 1), lanes.lane(draws, 2)),
+                    False,
+                )
+            else:
+                direction = advance(direction, normal, np.float32(-2) * dot(direction, normal))
+    apart = subtract(listener.position, listener.speaker)
+    if dot(apart, apart) > _PROBED_BEYOND_M**2:
+        for ray in range(least):
+            _, slot = cast(room.bvh, listener.position, row(directions, ray), longest, False)
+            if slot != MISS and _mirror_at(room, slot) != NO_MIRROR:
+                is_seen[_mirror_at(room, slot)] = True
+    for offset in range(0, bins.size, WIDTH):
+        lanes.store(bins, offset, lanes.load(bins, offset) * (4 * np.pi / rays))
+    return escaped / rays
+
+
+@inline
+def _diffuse(normal: Vector, first: float, second: float) -> Vector:
+    """Cosine-weighted: towards a uniform point on the unit sphere that rests on the surface."""
+    z, angle = np.float32(1.9998) * first - np.float32(0.9999), np.float32(2 * np.pi) * second
+    radius = np.sqrt(np.float32(1) - z * z)
+    return unit(
+        add(normal, scale((radius * np.cos(angle), radius * np.sin(angle), z), np.float32(0.999)))
+    )

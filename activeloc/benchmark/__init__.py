@@ -1,0 +1,1 @@
+"""Fixed episodes, the runner, metrics and reports."""

@@ -1,0 +1,1 @@
+"""Errors, configuration, plug-in look-up, the cache and the kernel toolbox."""

@@ -1,0 +1,56 @@
+"""The base of every group of options."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import pydantic
+
+from activeloc.core.errors import ConfigError, unknown_name
+
+
+class Options(pydantic.BaseModel):
+    """Frozen, validated options that round-trip through JSON."""
+
+    model_config = pydantic.ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True
+    )
+
+    def __init__(self, **options: Any) -> None:
+        try:
+            super().__init__(**options)
+        except pydantic.ValidationError as error:
+            raise self._explain(error) from None
+
+    # Keeps pydantic from calling __init__ for nested groups, which would hide the option's path.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        try:
+            return cls.model_validate_json(text)
+        except pydantic.ValidationError as error:
+            raise cls._explain(error) from None
+
+    def to_json(self) -> str:
+        return self.model_dump_json()
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**(dict(self) | changes))
+
+    @classmethod
+    def option_names(cls) -> Iterator[str]:
+        for name, field in cls.model_fields.items():
+            yield name
+            if isinstance(field.annotation, type) and issubclass(field.annotation, Options):
+                yield from (f"{name}.{inner}" for inner in field.annotation.option_names())
+
+    @classmethod
+    def _explain(cls, error: pydantic.ValidationError) -> ConfigError:
+        problem = error.errors()[0]
+        name = ".".join(part for part in problem["loc"] if isinstance(part, str))
+        if problem["type"] == "extra_forbidden":
+            return ConfigError(unknown_name("option", name, cls.option_names()))
+        reason = problem["msg"].removeprefix("Value error, ")
+        if not name:
+            return ConfigError(reason)
+        return ConfigError(f"Option {name} cannot be {problem['input']!r:.80}: {reason}.")

@@ -1,0 +1,31 @@
+"""Spreads kernel-bound work over the cores, with a progress bar."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
+    """Shows a bar on terminals and in notebooks once the work has taken a second."""
+    from tqdm.auto import tqdm
+
+    return tqdm(items, label, total, leave=False, delay=1.0, disable=None)
+
+
+def thread_map(work: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
+    """Results in order. The pool ends with the call, so that a later fork is safe."""
+    pool = ThreadPoolExecutor(usable_cores())
+    try:
+        return list(progress(pool.map(work, items), label, len(items)))
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,57 @@
+"""Finds localizers and agents by name."""
+
+import contextlib
+import importlib.metadata
+import pkgutil
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from activeloc.core.errors import ActiveLocError, PluginError, unknown_name
+
+
+def create_plugin(
+    kind: str,
+    spec: str | Callable[..., Any],
+    builtin: Mapping[str, str],
+    options: Mapping[str, Any],
+) -> Any:
+    """Calls a factory given as itself, a built-in name, an entry point or `module:attribute`."""
+    factory = _find_factory(kind, spec, builtin) if isinstance(spec, str) else spec
+    if not callable(factory):
+        raise PluginError(
+            f"A {kind} is given by name, as 'module:Class' or as a factory, not as {spec!r}."
+        )
+    try:
+        return factory(**options)
+    except ActiveLocError:
+        raise
+    except Exception as error:
+        raise PluginError(
+            f"Cannot make the {kind} {spec!r}: {type(error).__name__}: {error}"
+        ) from error
+
+
+def _find_factory(kind: str, name: str, builtin: Mapping[str, str]) -> Any:
+    target = builtin.get(name, name)
+    if ":" not in target:
+        points = importlib.metadata.entry_points(group=f"activeloc.{kind}s")
+        if name not in points.names:
+            raise PluginError(unknown_name(kind, name, {*builtin, *points.names}))
+        target = points[name].value
+    try:
+        return pkgutil.resolve_name(target)
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        raise PluginError(f"Cannot import the {kind} {target!r}: {error}") from error
+
+
+@contextlib.contextmanager
+def blaming(plugin: object, method: str) -> Iterator[None]:
+    """Names the plug-in in whatever it raises."""
+    try:
+        yield
+    except ActiveLocError:
+        raise
+    except Exception as error:
+        raise PluginError(
+            f"{type(plugin).__name__}.{method} raised {type(error).__name__}: {error}"
+        ) from error

@@ -1,0 +1,78 @@
+"""The versioned format of what users keep: a folder with `config.json` and `arrays.safetensors`."""
+
+import contextlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from activeloc.core.arrays import Array
+from activeloc.core.cache import file_digest
+from activeloc.core.errors import StorageError
+
+Format = tuple[str, int]  # A name, and the newest version that this release knows.
+
+CONFIG_FILE = "config.json"
+_ARRAYS_FILE = "arrays.safetensors"
+
+
+@contextlib.contextmanager
+def replacing(path: str | Path) -> Iterator[Path]:
+    """A draft that takes the place of `path` only once it is whole."""
+    path = Path(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".draft", dir=path.parent) as folder:
+            yield Path(folder, path.name)
+            os.replace(Path(folder, path.name), path)
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def write_document(path: str | Path, kind: Format, content: Mapping[str, Any]) -> None:
+    with replacing(path) as draft:
+        document = {"format": kind[0], "version": kind[1], **content}
+        draft.write_text(json.dumps(document, indent=1, allow_nan=False) + "\n", "utf-8")
+
+
+def read_document(path: str | Path, kind: Format) -> dict[str, Any]:
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except (OSError, ValueError) as error:
+        raise StorageError(f"Cannot read {path}: {error}") from error
+    if not isinstance(document, dict) or document.get("format") != kind[0]:
+        raise StorageError(f"{path} is not in the format {kind[0]!r}.")
+    if document.get("version") not in range(1, kind[1] + 1):
+        raise StorageError(
+            f"{path} has version {document.get('version')!r} of its format, and this release "
+            f"reads up to {kind[1]}. Upgrade ActiveLoc."
+        )
+    return document
+
+
+def write_stored(
+    folder: str | Path, kind: Format, options: Mapping[str, Any], arrays: Mapping[str, Array]
+) -> None:
+    with replacing(Path(folder, _ARRAYS_FILE)) as draft:
+        draft.write_bytes(
+            safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
+        )
+        write_document(
+            Path(folder, CONFIG_FILE), kind, {"checksum": file_digest(draft), "options": options}
+        )
+
+
+def read_stored(folder: str | Path, kind: Format) -> tuple[dict[str, Any], dict[str, Array]]:
+    document, path = read_document(Path(folder, CONFIG_FILE), kind), Path(folder, _ARRAYS_FILE)
+    if (
+        not path.is_file()
+        or file_digest(path) != document.get("checksum")
+        or "options" not in document
+    ):
+        raise StorageError(f"{path} is missing, is damaged, or belongs with another {CONFIG_FILE}.")
+    return document["options"], safetensors.numpy.load_file(path)

@@ -1,0 +1,1 @@
+"""The Gymnasium environment, and the task that it poses."""

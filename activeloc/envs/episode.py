@@ -1,0 +1,153 @@
+"""One episode's rules, as functions from one immutable state to the next."""
+
+import dataclasses
+import hashlib
+import math
+import statistics
+import struct
+from typing import NamedTuple
+
+import numpy as np
+
+from activeloc.core.arrays import Array
+from activeloc.envs.config import EnvConfig
+from activeloc.envs.maps import find_covered
+from activeloc.envs.motion import Place
+from activeloc.envs.stopping import camera_uncertainty, icp_accepts, verified_accepts
+from activeloc.envs.world import World
+from activeloc.geometry.icp import Alignment
+from activeloc.geometry.poses import pose_error
+from activeloc.localizers.protocol import Estimate, Localizer
+from activeloc.localizers.registry import forget, localize_safely, view_for
+from activeloc.mapping.frame import Frame
+
+_NORMAL = statistics.NormalDist()
+
+
+class Draws(NamedTuple):
+    """One step's randomness. It is a hash of seed and step, so no library's generator moves it."""
+
+    motion: float
+    odometry: tuple[float, ...]
+    sensors: int
+    localizer: int
+
+    @classmethod
+    def at(cls, seed: int, step: int) -> "Draws":
+        words = struct.unpack(
+            "<6Q", hashlib.blake2b(f"{seed} {step}".encode(), digest_size=48).digest()
+        )
+        motion, *odometry = (_NORMAL.inv_cdf(((word >> 12) + 0.5) / 2**52) for word in words[:4])
+        return cls(motion, tuple(odometry), words[4] >> 2, words[5])
+
+
+class Trace(NamedTuple):
+    """What is remembered of each step."""
+
+    place: Place
+    estimated: tuple[float, float]  # NaN for a failure.
+    cell: tuple[int, int]
+
+
+@dataclasses.dataclass(frozen=True)
+class State:
+    seed: int
+    steps: int
+    place: Place
+    collided: bool
+    true_pose: Array
+    frame: Frame
+    estimate: Estimate | None
+    alignment: Alignment | None
+    uncertainty: tuple[float, float]
+    localized: bool
+    error: tuple[float, float]  # Metres and degrees; infinite without an estimate.
+    is_success: bool
+    path: tuple[Trace, ...]
+    covered: tuple[Array, ...]  # Which world map points the last frames covered, newest first.
+
+
+@dataclasses.dataclass(frozen=True)
+class Rules:
+    world: World
+    config: EnvConfig
+    hears: bool
+    tracks_points: bool
+
+    def begin(self, localizer: Localizer, place: Place, seed: int) -> State:
+        forget(localizer)
+        return self._sense(localizer, None, place, False, seed, Draws.at(seed, 0))
+
+    def advance(self, localizer: Localizer, state: State, action: int) -> State:
+        draws = Draws.at(state.seed, state.steps + 1)
+        place, collided = self.world.motion.move(state.place, action, draws.motion)
+        return self._sense(localizer, state, place, collided, state.seed, draws)
+
+    def exploration_reward(self, state: State) -> float:
+        visits = sum(trace.cell == state.path[-1].cell for trace in state.path)
+        return self.config.reward.exploration / visits
+
+    def _sense(
+        self,
+        localizer: Localizer,
+        before: State | None,
+        place: Place,
+        collided: bool,
+        seed: int,
+        draws: Draws,
+    ) -> State:
+        world, config = self.world, self.config
+        true_pose = world.pose_at(place)
+        odometry = None if before is None else self._odometry(before.place, place, draws)
+        frame = world.sensors.capture(
+            true_pose, draws.sensors, self.hears or world.localizer_hears, odometry
+        )
+        rng = np.random.Generator(np.random.PCG64(draws.localizer))
+        estimate = localize_safely(
+            localizer, view_for(localizer, frame), rng, config.maps.hypotheses
+        )
+        alignment = estimate and world.model.align(frame, estimate.pose)
+        uncertainty = camera_uncertainty(alignment)
+        if config.stop == "icp":
+            localized = alignment is not None and icp_accepts(uncertainty, config.stopping)
+        else:
+            localized = verified_accepts(alignment, uncertainty, config.stopping)
+        error = pose_error(estimate.pose, true_pose) if estimate else (math.inf, math.inf)
+        estimated = (
+            (estimate.pose.item(3), estimate.pose.item(7)) if estimate else (math.nan, math.nan)
+        )
+        cell = (
+            math.floor(place.x / config.reward.cell_m),
+            math.floor(place.y / config.reward.cell_m),
+        )
+        path, covered = (before.path, before.covered) if before else ((), ())
+        if self.tracks_points:
+            covered = (self._covered(frame, estimate), *covered[: config.maps.history - 1])
+        return State(
+            seed=seed,
+            steps=len(path),
+            place=place,
+            collided=collided,
+            true_pose=true_pose,
+            frame=frame,
+            estimate=estimate,
+            alignment=alignment,
+            uncertainty=uncertainty,
+            localized=localized,
+            error=error,
+            is_success=config.succeeds(*error),
+            path=(*path, Trace(place, estimated, cell)),
+            covered=covered,
+        )
+
+    def _odometry(self, start: Place, end: Place, draws: Draws) -> Array:
+        noise = self.config.noise
+        sigmas = noise.odometry_m, noise.odometry_m, math.radians(noise.odometry_deg)
+        moves = zip(end.seen_from(start), sigmas, draws.odometry, strict=True)
+        return np.array([move + sigma * draw for move, sigma, draw in moves], np.float32)
+
+    def _covered(self, frame: Frame, estimate: Estimate | None) -> Array:
+        points = self.world.map_points
+        if estimate is None:
+            return np.zeros(len(points), bool)
+        return find_covered(points, frame, estimate.pose, self.config.maps.point_radius_m) >= 0

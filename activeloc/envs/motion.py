@@ -1,0 +1,121 @@
+"""How the agent moves, and what its odometry reports."""
+
+import enum
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from activeloc.core.arrays import Array
+from activeloc.core.errors import ConfigError, SceneError
+from activeloc.envs.config import MotionConfig
+from activeloc.geometry.poses import wrap_angle
+from activeloc.scenes.floor_plan import CELL_M, FloorPlan
+
+_QUARTER = math.pi / 2
+_NEAR_NODE_M = 0.1
+
+
+class Action(enum.IntEnum):
+    FORWARD = 0
+    LEFT = 1
+    RIGHT = 2
+    STOP = 3
+
+
+class Place(NamedTuple):
+    x: float
+    y: float
+    yaw: float
+
+    def ahead(self, metres: float) -> "Place":
+        return Place(
+            self.x + metres * math.cos(self.yaw), self.y + metres * math.sin(self.yaw), self.yaw
+        )
+
+    def turned(self, radians: float) -> "Place":
+        return Place(self.x, self.y, wrap_angle(self.yaw + radians))
+
+    def seen_from(self, origin: "Place") -> tuple[float, float, float]:
+        """Forward, left and turn."""
+        cos, sin, x, y = (
+            math.cos(origin.yaw),
+            math.sin(origin.yaw),
+            self.x - origin.x,
+            self.y - origin.y,
+        )
+        return cos * x + sin * y, cos * y - sin * x, wrap_angle(self.yaw - origin.yaw)
+
+    def moved(self, forward: float, left: float, turn: float) -> "Place":
+        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
+        x, y = self.x + cos * forward - sin * left, self.y + sin * forward + cos * left
+        return Place(x, y, wrap_angle(self.yaw + turn))
+
+
+class Motion:
+    """Free motion, or motion between `nodes` on a grid."""
+
+    def __init__(self, plan: FloorPlan, config: MotionConfig, nodes: Array | None = None) -> None:
+        self.plan, self.config = plan, config
+        self.nodes = _usable_nodes(plan, config.forward_m, nodes) if config.grid else None
+
+    def move(self, place: Place, action: int, noise: float) -> tuple[Place, bool]:
+        """The new place, and whether the agent collided. `noise` is a standard normal number."""
+        config = self.config
+        noise = max(-config.noise_clip, min(noise, config.noise_clip))
+        if action != Action.FORWARD:
+            turn = math.radians(config.turn_deg) + config.turn_noise_rad * noise
+            return place.turned(turn if action == Action.LEFT else -turn), False
+        wanted = place.ahead(config.forward_m + config.forward_noise_m * noise)
+        end = self.snap(wanted)
+        if math.dist(end[:2], wanted[:2]) < _NEAR_NODE_M and self.plan.is_clear(place[:2], end[:2]):
+            return end, False
+        return place, True
+
+    def snap(self, place: Place) -> Place:
+        """The nearest node and heading on a grid; otherwise the place itself."""
+        if self.nodes is None:
+            return place
+        x, y = self.nodes[np.linalg.norm(self.nodes - place[:2], axis=1).argmin()].tolist()
+        return Place(x, y, wrap_angle(round(place.yaw / _QUARTER) * _QUARTER))
+
+    def draw_place(self, cells: Array, rng: np.random.Generator) -> Place:
+        """A uniformly random place in one of the (n, 2) cells."""
+        x, y = (
+            self.plan.centres(cells[rng.integers(len(cells))])
+            + rng.uniform(-0.499, 0.499, 2) * CELL_M
+        )
+        return self.snap(Place(float(x), float(y), rng.uniform(-math.pi, math.pi)))
+
+    def checked_place(self, pose: object) -> Place:
+        """A start that the user gave."""
+        try:
+            x, y, yaw = (float(value) for value in pose)  # type: ignore[attr-defined]
+        except (TypeError, ValueError):
+            x = y = yaw = math.nan
+        if not math.isfinite(x + y + yaw):
+            raise ConfigError(
+                f"A start pose is three finite numbers (x, y, yaw), not {pose!r:.80}."
+            )
+        if not self.plan.is_free(x, y):
+            free = self.plan.centres(np.argwhere(self.plan.free))
+            near_x, near_y = free[np.abs(free - (x, y)).max(axis=1).argmin()]
+            raise ConfigError(
+                f"The start ({x:.2f}, {y:.2f}) is not in free space: it is in a wall, in furniture "
+                f"or outside. A free place near it is ({near_x:.2f}, {near_y:.2f})."
+            )
+        return self.snap(Place(x, y, wrap_angle(yaw)))
+
+
+def _usable_nodes(plan: FloorPlan, spacing_m: float, nodes: Array | None) -> Array:
+    """The nodes on this storey's free space: those given, or a lattice."""
+    if nodes is None:
+        free = plan.centres(np.argwhere(plan.free))
+        places = np.unique(np.rint(free / spacing_m), axis=0) * spacing_m
+    else:
+        above_floor = nodes[:, 2] - plan.storeys[plan.storey]
+        places = nodes[(above_floor > -0.5) & (above_floor < 2.0), :2]
+    usable: Array = places[[plan.is_free(x, y) for x, y in places]]
+    if len(usable) == 0:
+        raise SceneError("No node of the grid lies in the scene's free space.")
+    return usable

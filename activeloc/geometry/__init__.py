@@ -1,0 +1,1 @@
+"""Poses, cameras, the BVH, ray casting and ICP."""

@@ -1,0 +1,319 @@
+"""Projective ICP on geometry and colour between two RGB-D images of one camera."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from activeloc.core import lanes
+from activeloc.core.arrays import Array, scratch
+from activeloc.core.jit import inline, kernel, subroutine
+from activeloc.core.lane_math import clip
+from activeloc.core.lanes import WIDTH, Floats, Ints, Mask, Pointer
+from activeloc.geometry import rigid
+from activeloc.geometry.camera import Camera, Intrinsics
+from activeloc.geometry.planes import (
+    DEPTH,
+    Planes,
+    load_shifted,
+    normals_from,
+    pixel_rays,
+    points_at,
+)
+from activeloc.geometry.rigid import SYSTEM_SIZE, Motion, add_row, along_axes, jacobian
+from activeloc.geometry.vectors import Vector, add, dot, load_vectors, scale, subtract
+
+# Each iteration's stride over the image, and how many sigmas count as a match.
+_SCHEDULE = ((7, 24.0), (7, 16.0), (7, 12.0), (7, 8.0), (3, 6.0), (3, 5.0), (3, 4.0), (1, 3.0))
+_COLOR_SIGMA = 6.0
+_DARK = 16.0
+_SLOPE_FIELDS = 6  # A normal, the grey level, and its slopes across and down.
+
+
+@dataclasses.dataclass(frozen=True)
+class Alignment:
+    """What ICP found. Shares are of the observed pixels that have a depth."""
+
+    correction: Array  # 4×4 reference_from_observed
+    overlap: float  # The share that lands on the reference.
+    agreement: float  # The share that matches it in geometry.
+    conflict: float  # The share that lands on it, and lies behind or before it.
+    color_conflict: float  # The share that matches in geometry and differs in colour.
+    spread: float  # How loosely the structure that both images share holds the pose; about metres.
+    residual: Array  # (H, W) metres between the surfaces before the correction; NaN where unknown
+
+
+class _Match(NamedTuple):
+    lands: Mask
+    pixel: Ints
+    point: Vector  # The observed point, turned but not shifted.
+    normal: Vector
+    gap: Floats  # Along the normal.
+    gap_sigma: Floats
+    shade_slope: Vector  # Of the reference's grey level, per metre that the point moves.
+    shade_gap: Floats
+
+
+def align(observed: Planes, reference: Planes, camera: Camera) -> Alignment:
+    """Finds the camera of `observed` in the frame of the camera of `reference`."""
+    correction, statistics = np.zeros((4, 4)), np.empty(5)
+    residual = np.empty(observed.values.shape[1], np.float32)
+    slopes = scratch("slopes", (2, _SLOPE_FIELDS, len(residual)), np.float32)
+    _align(observed, reference, camera.intrinsics, slopes, correction, statistics, residual)
+    image = residual[: camera.width * camera.height].reshape(camera.height, camera.width)
+    overlap, agreement, conflict, color_conflict, spread = statistics.tolist()
+    return Alignment(correction, overlap, agreement, conflict, color_conflict, spread, image)
+
+
+@inline
+def _grey(image: Planes, pixel: int, shift: int) -> Floats:
+    red, green = load_shifted(image, 0, pixel, shift), load_shifted(image, 1, pixel, shift)
+    return (red + green + load_shifted(image, 2, pixel, shift)) * (1 / 3)
+
+
+@inline
+def _grey_slope(image: Planes, pixel: int, step: int) -> Floats:
+    """Zero across depth edges, where the change belongs to no one surface."""
+    before, after = (
+        load_shifted(image, DEPTH, pixel, -step),
+        load_shifted(image, DEPTH, pixel, step),
+    )
+    is_smooth = abs(after - before) < 0.2 * lanes.minimum(before, after)
+    return lanes.where(
+        is_smooth, 0.5 * (_grey(image, pixel, step) - _grey(image, pixel, -step)), 0.0
+    )
+
+
+@subroutine
+def _find_slopes(image: Planes, intrinsics: Intrinsics, slopes: Array) -> float:
+    """Fills `slopes`, and returns the mean grey level."""
+    stride, grey_sum, count = slopes.shape[1], lanes.splat(0.0), 0
+    for pixel in range(0, image.width * image.height, WIDTH):
+        x, y, inside = pixel_rays(image, intrinsics, lanes.iota() + pixel, 1)
+        depths = (
+            load_shifted(image, DEPTH, pixel, 0),
+            load_shifted(image, DEPTH, pixel, -1),
+            load_shifted(image, DEPTH, pixel, 1),
+            load_shifted(image, DEPTH, pixel, -image.width),
+            load_shifted(image, DEPTH, pixel, image.width),
+        )
+        grey = _grey(image, pixel, 0)
+        fields = (
+            *normals_from(x, y, depths, intrinsics, 1),
+            grey,
+            _grey_slope(image, pixel, 1),
+            _grey_slope(image, pixel, image.width),
+        )
+        for field in range(_SLOPE_FIELDS):
+            value = fields[field] if field == 3 else lanes.where(inside, fields[field], 0.0)
+            lanes.store(slopes, field * stride + pixel, value)
+        grey_sum += lanes.where(depths[0] > 0.0, grey, 0.0)
+        count += lanes.bit_count(lanes.bits(depths[0] > 0.0))
+    return lanes.total(grey_sum) / max(count, 1)
+
+
+@inline
+def _per_metre(across: Floats, down: Floats, point: Vector, intrinsics: Intrinsics) -> Vector:
+    """Turns an image slope into the slope along a point's motion in space."""
+    inverse = 1.0 / lanes.maximum(point[2], 0.05)
+    x, y = across * intrinsics[0] * inverse, down * intrinsics[1] * inverse
+    return x, y, -(x * point[0] + y * point[1]) * inverse
+
+
+@inline
+def _match(
+    images: tuple[Planes, Planes],
+    slopes: Array,
+    intrinsics: Intrinsics,
+    motion: Motion,
+    gain: float,
+    pixel: int,
+) -> _Match:
+    observed, reference = images
+    fx, fy, cx, cy = intrinsics
+    stride = slopes.shape[2]
+    depth = load_shifted(observed, DEPTH, pixel, 0)
+    turned = along_axes(motion[0], points_at(observed, intrinsics, lanes.iota() + pixel, depth))
+    point = add(turned, motion[1])
+    u, v = point[0] / point[2] * fx + cx, point[1] / point[2] * fy + cy
+    column = lanes.floor(clip(u, 0.0, reference.width - 1) + 0.5)
+    line = lanes.floor(clip(v, 0.0, reference.height - 1) + 0.5)
+    target = lanes.to_int(line) * reference.width + lanes.to_int(column)
+    target_depth = lanes.gather(reference.values, target + DEPTH * stride)
+    lands = (depth > 0.0) & (point[2] > 0.05) & (target_depth > 0.0)
+    lands &= (abs(u - column) < 0.51) & (abs(v - line) < 0.51)
+    fields = target + _SLOPE_FIELDS * stride
+    normal = (
+        lanes.gather(slopes, fields),
+        lanes.gather(slopes, fields + stride),
+        lanes.gather(slopes, fields + 2 * stride),
+    )
+    across, down = (
+        lanes.gather(slopes, fields + 4 * stride),
+        lanes.gather(slopes, fields + 5 * stride),
+    )
+    shade = lanes.gather(slopes, fields + 3 * stride) + across * (u - column) + down * (v - line)
+    surface = scale(
+        ((column - cx) * (1 / fx), (line - cy) * (1 / fy), lanes.splat(1.0)), target_depth
+    )
+    # Where the reference has no normal, the gap is measured in depth, and moves nothing.
+    gap = lanes.where(
+        dot(normal, normal) > 0.0, dot(subtract(surface, point), normal), point[2] - target_depth
+    )
+    return _Match(
+        lands,
+        target,
+        turned,
+        normal,
+        gap,
+        0.008 + 0.001 * depth * depth,
+        _per_metre(across, down, point, intrinsics),
+        lanes.load(slopes, 3 * stride + pixel) * gain - shade,
+    )
+
+
+@inline
+def _weight(gap: Floats, sigma: Floats, reach: float) -> Floats:
+    """Inverse variance, fading to nothing at `reach` sigmas (Tukey's biweight)."""
+    inverse = 1.0 / sigma
+    fade = lanes.maximum(1.0 - gap * gap * inverse * inverse * (1 / reach**2), 0.0) * inverse
+    return fade * fade
+
+
+@inline
+def _add_if(
+    system: Pointer, counts: Mask, point: Vector, slope: Vector, gap: Floats, weight: Floats
+) -> None:
+    add_row(
+        system,
+        jacobian(point, slope),
+        lanes.where(counts, gap, 0.0),
+        lanes.where(counts, weight, 0.0),
+    )
+
+
+@inline
+def _add_shared(
+    system: Pointer, counts: Mask, point: Vector, ours: Vector, theirs: Vector, weight: Floats
+) -> None:
+    """Adds the product of two images' slopes. Their noise cancels in it; real structure stays."""
+    zero = lanes.splat(0.0)
+    _add_if(system, counts, point, add(ours, theirs), zero, 0.25 * weight)
+    _add_if(system, counts, point, subtract(ours, theirs), zero, -0.25 * weight)
+
+
+@inline
+def _color_gap(images: tuple[Planes, Planes], pixel: int, target: Ints, gain: float) -> Floats:
+    observed, reference = images
+    gap = lanes.splat(0.0)
+    for channel in range(3):
+        theirs = lanes.gather(reference.values, target + channel * reference.values.shape[1])
+        gap = lanes.maximum(gap, abs(load_shifted(observed, channel, pixel, 0) * gain - theirs))
+    return gap
+
+
+@inline
+def _judge(
+    images: tuple[Planes, Planes],
+    slopes: Array,
+    intrinsics: Intrinsics,
+    motion: Motion,
+    gain: float,
+    statistics: Array,
+) -> None:
+    system, stride = lanes.local(SYSTEM_SIZE, np.float32), slopes.shape[2]
+    rigid.clear(system)
+    color_sigma = lanes.splat(_COLOR_SIGMA + gain - 1.0)
+    seen = landed = agreed = discoloured = 0
+    for pixel in range(0, images[0].width * images[0].height, WIDTH):
+        match = _match(images, slopes, intrinsics, motion, gain, pixel)
+        agrees = match.lands & (abs(match.gap) < 3.0 * match.gap_sigma)
+        normal = along_axes(motion[0], load_vectors(slopes, pixel, stride))
+        across, down = (
+            lanes.load(slopes, 4 * stride + pixel),
+            lanes.load(slopes, 5 * stride + pixel),
+        )
+        slope = _per_metre(across * gain, down * gain, match.point, intrinsics)
+        _add_shared(
+            system,
+            agrees,
+            match.point,
+            normal,
+            match.normal,
+            _weight(match.gap, match.gap_sigma, 3.0),
+        )
+        _add_shared(
+            system,
+            agrees,
+            match.point,
+            slope,
+            match.shade_slope,
+            _weight(match.shade_gap, color_sigma, 6.0),
+        )
+        allowed = 2.5 * color_sigma + (abs(across) + abs(down)) * gain
+        differs = agrees & (_color_gap(images, pixel, match.pixel, gain) > allowed)
+        seen += lanes.bit_count(lanes.bits(load_shifted(images[0], DEPTH, pixel, 0) > 0.0))
+        landed += lanes.bit_count(lanes.bits(match.lands))
+        agreed += lanes.bit_count(lanes.bits(agrees))
+        discoloured += lanes.bit_count(lanes.bits(differs))
+    rigid.pool_lanes(system)
+    share = 1 / max(seen, 1)
+    statistics[0], statistics[1] = landed * share, agreed * share
+    statistics[2], statistics[3] = (landed - agreed) * share, discoloured * share
+    # Neighbouring pixels err together, so the image counts as a hundred measurements.
+    spread = np.sqrt(
+        lanes.lane(rigid.variance(system, 1.0), 0) * images[0].width * images[0].height / 100
+    )
+    statistics[4] = spread if spread < 1.0 else 1.0
+
+
+@kernel
+def _align(
+    observed: Planes,
+    reference: Planes,
+    intrinsics: Intrinsics,
+    slopes: Array,
+    correction: Array,
+    statistics: Array,
+    residual: Array,
+) -> None:
+    images, system = (observed, reference), lanes.local(SYSTEM_SIZE, np.float32)
+    brightness = _find_slopes(observed, intrinsics, slopes[0])
+    reference_brightness = _find_slopes(reference, intrinsics, slopes[1])
+    gain = max(reference_brightness / max(brightness, 0.5), 1.0) if brightness < _DARK else 1.0
+    color_sigma = lanes.splat(_COLOR_SIGMA + gain - 1.0)
+    zero, one = lanes.splat(0.0), lanes.splat(1.0)
+    motion = ((one, zero, zero), (zero, one, zero), (zero, zero, one)), (zero, zero, zero)
+    for pixel in range(0, observed.width * observed.height, WIDTH):
+        ours, theirs = (
+            load_shifted(observed, DEPTH, pixel, 0),
+            load_shifted(reference, DEPTH, pixel, 0),
+        )
+        lanes.store(
+            residual, pixel, lanes.where((ours > 0.0) & (theirs > 0.0), ours - theirs, np.nan)
+        )
+    blocks = (observed.width * observed.height + WIDTH - 1) // WIDTH
+    for stride, reach in _SCHEDULE:
+        rigid.clear(system)
+        for block in range(0, blocks, stride):
+            match = _match(images, slopes, intrinsics, motion, gain, block * WIDTH)
+            weight = _weight(match.gap, match.gap_sigma, reach)
+            _add_if(system, match.lands, match.point, match.normal, match.gap, weight)
+            shade_weight = _weight(match.shade_gap, color_sigma, 2.0 * reach)
+            _add_if(
+                system,
+                match.lands & (weight > 0.0),
+                match.point,
+                match.shade_slope,
+                match.shade_gap,
+                shade_weight,
+            )
+        rigid.pool_lanes(system)
+        shift, rotation = rigid.solve(system, 20.0 * blocks / stride)
+        motion = rigid.moved(motion, shift, rotation)
+    _judge(images, slopes, intrinsics, motion, gain, statistics)
+    for axis in range(3):
+        correction[axis, 3] = lanes.lane(motion[1][axis], 0)
+        for column in range(3):
+            correction[axis, column] = lanes.lane(motion[0][column][axis], 0)
+    correction[3, 3] = 1.0

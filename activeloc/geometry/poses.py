@@ -1,0 +1,64 @@
+"""Poses are 4×4 `world_from_camera` matrices with OpenCV axes, in a Z-up world."""
+
+import math
+
+import numpy as np
+import numpy.typing as npt
+
+from activeloc.core.arrays import Array
+from activeloc.core.errors import ConfigError
+
+_MAX_COORDINATE_M = 1e7
+
+
+def level_pose(x: float, y: float, z: float, yaw: float) -> Array:
+    """A level camera at (x, y, z) that looks along `yaw`, anticlockwise from +X."""
+    cos, sin = math.cos(yaw), math.sin(yaw)
+    return np.array((sin, 0, cos, x, -cos, 0, sin, y, 0, -1, 0, z, 0, 0, 0, 1.0)).reshape(4, 4)
+
+
+def planar_pose(pose: Array) -> tuple[float, float, float]:
+    """The (x, y, yaw) of a camera."""
+    return pose.item(3), pose.item(7), math.atan2(pose.item(6), pose.item(2))
+
+
+def wrap_angle(angle: float) -> float:
+    return math.remainder(angle, math.tau)
+
+
+def transform_points(transform: Array, points: Array) -> Array:
+    moved: Array = points @ transform[:3, :3].T + transform[:3, 3]
+    return moved
+
+
+def pose_error(estimate: Array, truth: Array) -> tuple[float, float]:
+    """The distance in metres and the angle in degrees between two poses."""
+    a, b = estimate.tolist(), truth.tolist()
+    distance = math.hypot(a[0][3] - b[0][3], a[1][3] - b[1][3], a[2][3] - b[2][3])
+    # The chord between the matrices stays accurate at small angles, where the trace does not.
+    chord = math.dist(a[0][:3] + a[1][:3] + a[2][:3], b[0][:3] + b[1][:3] + b[2][:3])
+    return distance, math.degrees(2 * math.asin(min(chord / math.sqrt(8), 1.0)))
+
+
+def as_pose(value: npt.ArrayLike) -> Array:
+    """A float64 copy of `value`, which must be a finite rigid transform."""
+    try:
+        pose = np.array(value, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ConfigError(f"A pose must be a 4×4 matrix of numbers: {error}") from error
+    if pose.shape != (4, 4):
+        raise ConfigError(f"A pose must be a 4×4 matrix, not of shape {pose.shape}.")
+    if not _is_rigid(pose.tolist()):
+        raise ConfigError(f"A pose must be a finite rotation and translation, not {pose.tolist()}.")
+    return pose
+
+
+def _is_rigid(rows: list[list[float]]) -> bool:
+    """Plain floats are several times faster than NumPy here, and this runs in every step."""
+    (a, b, c, x), (d, e, f, y), (g, h, i, z), last = rows
+    third_row = (b * f - c * e, c * d - a * f, a * e - b * d)
+    flaw = math.dist(
+        (math.hypot(a, b, c), math.hypot(d, e, f), a * d + b * e + c * f, g, h, i, *last),
+        (1, 1, 0, *third_row, 0, 0, 0, 1),
+    )
+    return flaw < 5e-3 and math.hypot(x, y, z) < _MAX_COORDINATE_M

@@ -1,0 +1,1 @@
+"""Passive localizers, and the protocol that they follow."""

@@ -1,0 +1,188 @@
+"""The online-adapted regression forest of Cavallari et al. (CVPR 2017, TPAMI 2019)."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, NonNegativeInt
+
+from activeloc.core.arrays import Array, Shared, frozen, pack_rgb, pick_fields, scratch
+from activeloc.core.cache import digest
+from activeloc.core.config import Options
+from activeloc.core.errors import PluginError, StorageError
+from activeloc.core.lanes import WIDTH
+from activeloc.core.parallel import thread_map
+from activeloc.core.storage import read_stored, write_stored
+from activeloc.geometry.planes import DEPTH
+from activeloc.geometry.poses import transform_points
+from activeloc.localizers.forest_kernels import (
+    MAX_TREES,
+    UNIT,
+    Trees,
+    fill_leaves,
+    match_pixels,
+    route_pixels,
+)
+from activeloc.localizers.protocol import Estimate
+from activeloc.localizers.ransac import CANDIDATE_STRIDE, MAX_CANDIDATES, Matches, estimate_pose
+from activeloc.mapping.frame import Frame, checked_poses
+from activeloc.mapping.model import SceneModel
+
+_FORMAT = ("activeloc-forest", 1)
+_FIT_VERSION = 1
+_IMAGE_WIDTH = 160
+_MATCHES = 512
+_MOST_SAMPLES = 4_000_000
+_SAMPLES_PER_FRAME = 12_800
+_REACH_M = 0.7
+_DEPTH_SPLITS = 0.3
+_LARGEST_DEPTH_STEP_M = 0.03
+_LARGEST_COLOR_STEP = 12.0
+
+
+class ForestConfig(Options):
+    trees: Annotated[int, Field(ge=1, le=MAX_TREES)] = 6
+    depth: Annotated[int, Field(ge=1, le=20)] = 15
+    seed: NonNegativeInt = 0
+
+
+class _Fitted(Shared):
+    def __init__(self, trees: Trees) -> None:
+        self.trees = trees
+
+
+class Forest:
+    """Random splits that know no scene, over leaves that `fit` fills with clustered scene points."""
+
+    sensors = ("rgb", "depth")
+
+    def __init__(self, **options: Any) -> None:
+        self.config = ForestConfig(**options)
+        self._fitted: _Fitted | None = None
+
+    @property
+    def cache_key(self) -> str:
+        return digest(_FIT_VERSION, self.config)
+
+    def fit(self, frames: Sequence[Frame], poses: Array, model: SceneModel | None = None) -> None:
+        poses = checked_poses(frames, poses)
+        splits = _random_splits(self.config)
+        per_frame = max(min(_SAMPLES_PER_FRAME, _MOST_SAMPLES // len(frames)) // WIDTH, 1) * WIDTH
+
+        def sample(index: int) -> tuple[Array, Array]:
+            rng = np.random.default_rng([self.config.seed, index])
+            return _sample_frame(splits, frames[index], poses[index], per_frame, rng)
+
+        frame_samples, frame_leaves = zip(
+            *thread_map(sample, range(len(frames)), "Sampling"), strict=True
+        )
+        samples, leaves = np.concatenate(frame_samples), np.concatenate(frame_leaves, axis=1)
+        leaf_rows = np.zeros(splits.shape[:2], np.int32)
+        modes = [np.zeros((1, 4, WIDTH), np.float32)]
+        filled = thread_map(lambda row: _cluster(samples, row), list(leaves), "Filling leaves")
+        for rows, (used, tree_modes) in zip(leaf_rows, filled, strict=True):
+            rows[used] = sum(map(len, modes)) + np.arange(len(used))
+            modes.append(tree_modes)
+        self._fitted = _Fitted(Trees(splits, frozen(leaf_rows), frozen(np.concatenate(modes))))
+
+    def localize(self, frame: Frame, rng: np.random.Generator) -> Estimate | None:
+        image, camera = frame.binned(_IMAGE_WIDTH)
+        pixels = rng.integers(image.width * image.height, size=4 * _MATCHES, dtype=np.int32)
+        matches = _match_buffers(_MATCHES)
+        count, tried = match_pixels(self._trees, image, camera.intrinsics, pixels, False, matches)
+        return estimate_pose(matches, count, tried, pixels.item(-1) << 31 | pixels.item(-2))
+
+    def scene_coordinates(self, frame: Frame, pixels: Array) -> Array:
+        image, camera = frame.binned(_IMAGE_WIDTH)
+        binned = np.asarray(pixels) // frame.camera.binning_for(_IMAGE_WIDTH)
+        columns, rows = binned.clip(0, (image.width - 1, image.height - 1)).T
+        flat = np.pad(rows * image.width + columns, (0, -len(pixels) % WIDTH)).astype(np.int32)
+        matches = _match_buffers(len(pixels))
+        match_pixels(self._trees, image, camera.intrinsics, flat, True, matches)
+        is_used = np.arange(MAX_CANDIDATES) < matches.counts[:, None, None]
+        return np.where(is_used, matches.candidates[..., :MAX_CANDIDATES], np.nan).transpose(
+            0, 2, 1
+        )
+
+    def save(self, folder: str | Path) -> None:
+        write_stored(folder, _FORMAT, self.config.model_dump(), self._trees._asdict())
+
+    def load(self, folder: str | Path) -> None:
+        options, arrays = read_stored(folder, _FORMAT)
+        config, trees = ForestConfig(**options), pick_fields(Trees, arrays)
+        shape = (config.trees, 2**config.depth)
+        layout = [(array.dtype, array.shape) for array in trees]
+        expected = [
+            (np.int32, (*shape, 2)),
+            (np.int32, shape),
+            (np.float32, (len(trees.modes), 4, WIDTH)),
+        ]
+        if layout != expected or not 0 <= trees.leaf_rows.min() <= trees.leaf_rows.max() < len(
+            trees.modes
+        ):
+            raise StorageError(f"The forest in {folder} does not fit its own description.")
+        self.config, self._fitted = config, _Fitted(trees)
+
+    @property
+    def _trees(self) -> Trees:
+        if self._fitted is None:
+            raise PluginError("The forest has no map yet. Call fit or load first.")
+        return self._fitted.trees
+
+
+def _match_buffers(count: int) -> Matches:
+    return Matches(
+        scratch("match points", (6, count), np.float32),
+        scratch("match candidates", (count, 3, CANDIDATE_STRIDE), np.float32),
+        scratch("match counts", (count,), np.int32),
+    )
+
+
+def _random_splits(config: ForestConfig) -> Array:
+    """Each compares a pixel's depth or colour with that of a point a fixed distance away."""
+    rng, shape = np.random.default_rng(config.seed), (config.trees, 2**config.depth)
+    reach = rng.uniform(0, _REACH_M, shape)
+    angle = rng.uniform(0, 2 * np.pi, shape)
+    x, y = ((reach * wave(angle) / UNIT).astype(np.int32) for wave in (np.cos, np.sin))
+    plane = np.where(rng.random(shape) < _DEPTH_SPLITS, DEPTH, rng.integers(3, size=shape))
+    # No threshold is near zero, or noise would route the pixels of bare walls.
+    largest = np.where(plane == DEPTH, _LARGEST_DEPTH_STEP_M, _LARGEST_COLOR_STEP)
+    threshold = rng.choice((-1, 1), shape) * rng.uniform(0.3, 1, shape) * largest
+    test = (threshold / UNIT).astype(np.int32) << 2 | plane
+    return frozen(np.stack([x << 16 | y & 0xFFFF, test], axis=-1), np.int32)
+
+
+def _sample_frame(
+    splits: Array, frame: Frame, pose: Array, count: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Random pixels' (x, y, z, r, g, b), and the leaves that they reach."""
+    image, camera = frame.binned(_IMAGE_WIDTH)
+    values = image.values[:, : image.width * image.height]
+    pixels = rng.permutation(np.flatnonzero(values[DEPTH]).astype(np.int32))[:count]
+    pixels = pixels[: len(pixels) // WIDTH * WIDTH]
+    leaves = np.empty((len(splits), len(pixels)), np.int32)
+    route_pixels(splits, image, camera.intrinsics, pixels, leaves)
+    points = camera.unproject(values[DEPTH].reshape(image.height, image.width)).reshape(-1, 3)[
+        pixels
+    ]
+    return np.hstack(
+        [transform_points(pose, points), values[:3, pixels].T], dtype=np.float32
+    ), leaves
+
+
+def _cluster(samples: Array, leaves: Array) -> tuple[Array, Array]:
+    """The leaves of one tree that samples reach, and their modes."""
+    order = np.argsort(leaves, kind="stable")
+    used, sizes = np.unique(leaves, return_counts=True)
+    clusters = np.zeros((len(used), 8, WIDTH), np.float32)
+    fill_leaves(samples, order, np.concatenate([[0], sizes.cumsum()]), clusters)
+    # A mode's colour varies as its own samples do, drawn towards the whole scene's variance.
+    freedom, scatter = np.maximum(clusters[:, 6] - 1, 0), clusters[:, 7]
+    usual = scatter.sum() / max(freedom.sum(), 1)
+    deviation = np.sqrt((scatter + usual) / (freedom + 1))
+    tolerance = np.where(clusters[:, 6] > 0, np.minimum(3 + 1.6 * deviation, 127), 0)
+    colors = (
+        pack_rgb(np.rint(clusters[:, 3:6].transpose(0, 2, 1))) | tolerance.astype(np.int32) << 24
+    )
+    return used, np.concatenate([clusters[:, :3], colors.view(np.float32)[:, None]], axis=1)

@@ -1,0 +1,47 @@
+"""What a localizer is."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from activeloc.core.arrays import Array
+from activeloc.mapping.frame import Frame
+from activeloc.mapping.model import SceneModel
+
+
+class Hypothesis(NamedTuple):
+    pose: Array  # 4×4 world_from_camera
+    weight: float  # At least 0. Only ratios matter.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Estimate:
+    pose: Array  # 4×4 world_from_camera
+    confidence: float = 1.0  # From 0 to 1.
+    hypotheses: Sequence[Hypothesis] = ()  # The best few poses, best first.
+
+
+class Localizer(Protocol):
+    """A passive localizer. Any class with these two methods is one.
+
+    It may also have:
+
+    - `sensors`: the names that it needs among "rgb", "depth", "echo" and "odometry".
+      The default is ("rgb", "depth").
+    - `reset()`: forgets the episode. A localizer that remembers frames must have it.
+    - `scene_coordinates(frame, pixels)`: (n, k, 3) candidate world points for (n, 2) integer
+      (column, row) pixels, with NaN where there are fewer than k.
+    - `save(folder)` and `load(folder)`, which let the env cache the fitted localizer.
+      `load` fills a new instance in place. The cache follows the class's source file and its
+      attributes before `fit`, or a string `cache_key` in place of those attributes.
+
+    `copy.deepcopy` must give an independent localizer.
+    """
+
+    def fit(self, frames: Sequence[Frame], poses: Array, model: SceneModel | None = None) -> None:
+        """Maps a scene from frames and their (n, 4, 4) poses."""
+
+    def localize(self, frame: Frame, rng: np.random.Generator) -> Estimate | None:
+        """The frame's pose, or None. All randomness comes from `rng`."""

@@ -1,0 +1,98 @@
+"""Makes localizers by name, and calls them safely."""
+
+import contextlib
+import inspect
+import math
+import pickle
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from activeloc.core.cache import digest, file_digest
+from activeloc.core.errors import ConfigError, PluginError, unknown_name
+from activeloc.core.plugins import blaming, create_plugin
+from activeloc.geometry.poses import as_pose
+from activeloc.localizers.protocol import Estimate, Hypothesis, Localizer
+from activeloc.mapping.frame import Frame
+
+LocalizerSpec: TypeAlias = str | Callable[[], Localizer]
+
+SENSORS = ("rgb", "depth", "echo", "odometry")
+_BUILTIN = {"forest": "activeloc.localizers.forest:Forest"}
+
+
+def make_localizer(spec: LocalizerSpec, **options: Any) -> Localizer:
+    """An unfitted localizer, from a name, `module:Class` or a factory."""
+    localizer: Localizer = create_plugin("localizer", spec, _BUILTIN, options)
+    for method in ("fit", "localize"):
+        if not callable(getattr(localizer, method, None)):
+            raise PluginError(f"The localizer {type(localizer).__name__} has no method {method}.")
+    for sensor in sensors_of(localizer):
+        if sensor not in SENSORS:
+            raise PluginError(unknown_name("sensor", sensor, SENSORS))
+    return localizer
+
+
+def sensors_of(localizer: Localizer) -> tuple[str, ...]:
+    return tuple(getattr(localizer, "sensors", ("rgb", "depth")))
+
+
+def view_for(localizer: Localizer, frame: Frame) -> Frame:
+    """The frame without the depth or the echo, if the localizer has not declared them."""
+    sensors = sensors_of(localizer)
+    unwanted = [
+        name for name in ("depth", "echo") if name not in sensors and vars(frame)[name] is not None
+    ]
+    return frame.without(*unwanted) if unwanted else frame
+
+
+def is_stateful(localizer: Localizer) -> bool:
+    return hasattr(localizer, "reset")
+
+
+def forget(localizer: Any) -> None:
+    """Ends the episode for a localizer that remembers frames."""
+    if is_stateful(localizer):
+        with blaming(localizer, "reset"):
+            localizer.reset()
+
+
+def cache_key(unfitted: Localizer) -> str | None:
+    """A hash of a localizer's code and settings; None where its fit cannot be cached."""
+    if not (hasattr(unfitted, "save") and hasattr(unfitted, "load")):
+        return None
+    try:
+        classes = [kind for kind in type(unfitted).__mro__ if kind.__module__ != "builtins"]
+        sources = [file_digest(Path(inspect.getfile(kind))) for kind in classes]
+        settings = getattr(unfitted, "cache_key", None) or pickle.dumps(unfitted)
+    except (OSError, TypeError, AttributeError, pickle.PicklingError):
+        return None  # As for a class from a notebook, whose edits could not be noticed.
+    return digest(type(unfitted).__qualname__, sources, settings)
+
+
+def localize_safely(
+    localizer: Localizer, frame: Frame, rng: np.random.Generator, hypotheses: int = 0
+) -> Estimate | None:
+    """A checked copy of the estimate. One that is not a finite rigid pose counts as a failure."""
+    with blaming(localizer, "localize"):
+        estimate = localizer.localize(frame, rng)
+        if estimate is None:
+            return None
+        if not isinstance(estimate, Estimate):
+            raise PluginError(
+                f"{type(localizer).__name__}.localize must return an Estimate or None, not {type(estimate).__name__}."
+            )
+        try:
+            pose, confidence = as_pose(estimate.pose), float(estimate.confidence)
+        except ConfigError:
+            return None
+        kept = []
+        for other, weight in estimate.hypotheses[:hypotheses]:
+            with contextlib.suppress(ConfigError):
+                if 0 < weight < math.inf:
+                    kept.append(Hypothesis(as_pose(other), float(weight)))
+    return Estimate(
+        pose, min(confidence, 1.0) if confidence > 0 else 0.0, kept or [Hypothesis(pose, 1.0)]
+    )

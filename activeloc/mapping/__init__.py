@@ -1,0 +1,1 @@
+"""Posed frames, the mapping walk and the fused scene model."""

@@ -1,0 +1,61 @@
+"""Chooses where the mapping frames are taken."""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeInt
+
+from activeloc.core.arrays import Array
+from activeloc.core.config import Options
+from activeloc.geometry.poses import level_pose
+from activeloc.scenes.floor_plan import CELL_M, FloorPlan, descend
+
+WALK_VERSION = 1
+_CAUTION_M = 0.5
+
+
+class MappingConfig(Options):
+    coverage: Literal["walk", "full"] = "walk"
+    spacing_m: Annotated[float, Field(ge=0.1)] = 0.5
+    headings: Annotated[int, Field(ge=1, le=72)] = 6
+    voxel_m: Annotated[float, Field(ge=0.01, le=0.2)] = 0.03
+    seed: NonNegativeInt = 0
+
+
+def mapping_poses(plan: FloorPlan, config: MappingConfig, camera_height_m: float) -> Array:
+    """(n, 4, 4): a ring of level views at each stop, each ring turned at random."""
+    rng = np.random.default_rng(config.seed)
+    if config.coverage == "full":
+        stops = plan.centres(plan.sites(2 * config.spacing_m))
+    else:
+        stops = _every(config.spacing_m, plan.centres(_longest_path(plan, rng)))
+    ring = np.arange(config.headings) * math.tau / config.headings
+    return np.array(
+        [
+            level_pose(x, y, plan.ground_at(x, y) + camera_height_m, yaw)
+            for x, y in stops
+            for yaw in ring + rng.uniform(0, math.tau)
+        ]
+    )
+
+
+def _longest_path(plan: FloorPlan, rng: np.random.Generator) -> Array:
+    """The place farthest from any place is one end of it. Nobody walks into a corner to map."""
+    is_roomy = plan.free & (
+        plan.clearance >= min(_CAUTION_M, 0.8 * plan.clearance[plan.free].max())
+    )
+    cells = np.argwhere(is_roomy)
+    end = tuple(cells[rng.integers(len(cells))])
+    for _ in range(3):
+        source = np.zeros_like(plan.free)
+        source[end] = True
+        end = tuple(cells[plan.travel_costs(source)[is_roomy].argmax()])
+    return descend(plan.travel_costs(source, _CAUTION_M), end)
+
+
+def _every(spacing_m: float, path: Array) -> Array:
+    travelled = np.concatenate([[0], np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum()])
+    marks = np.arange(0, travelled[-1] + CELL_M / 2, spacing_m)
+    stops: Array = path[np.searchsorted(travelled, marks - CELL_M / 2)]
+    return stops

@@ -1,0 +1,1 @@
+"""RGB-D rendering and sensor noise."""

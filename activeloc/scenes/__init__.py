@@ -1,0 +1,1 @@
+"""Meshes from files or from the home generator, and their free space."""

@@ -1,0 +1,110 @@
+"""Where an agent may stand and move on one storey."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from activeloc.core.arrays import Array, Shared, frozen
+from activeloc.core.cache import cached_arrays, digest
+from activeloc.scenes.scene import Scene
+
+CELL_M = 0.05
+_VERSION = 1
+
+
+class FloorPlan(Shared):
+    """A grid of 5 cm cells. Rows run along +Y and columns along +X."""
+
+    def __init__(self, arrays: Mapping[str, Array]) -> None:
+        self.free = frozen(arrays["free"])  # Where the agent's centre may be; one connected region.
+        self.ground = frozen(arrays["ground"])  # The height of the floor.
+        self.clearance = frozen(arrays["clearance"])  # Metres to the nearest obstacle.
+        self.origin: tuple[float, float] = tuple(arrays["origin"].tolist())  # Cell (0, 0)'s corner.
+        self.storeys: tuple[float, ...] = tuple(arrays["storeys"].tolist())  # Heights, rising.
+        self.storey: int = arrays["storey"].item()
+        self.fingerprint: str = arrays["fingerprint"].item()
+
+    @property
+    def area_m2(self) -> float:
+        return float(self.free.sum()) * CELL_M**2
+
+    def cell(self, x: float, y: float) -> tuple[int, int]:
+        """The row and column nearest to a point. The outermost cells are never free."""
+        row, column = (y - self.origin[1]) / CELL_M, (x - self.origin[0]) / CELL_M
+        rows, columns = self.free.shape
+        return int(min(max(row, 0), rows - 1)), int(min(max(column, 0), columns - 1))
+
+    def centres(self, cells: Array) -> Array:
+        """The (x, y) of (..., 2) rows and columns."""
+        points: Array = (np.asarray(cells)[..., ::-1] + 0.5) * CELL_M + self.origin
+        return points
+
+    def sites(self, spacing_m: float) -> Array:
+        """(n, 2) cells: of each square of that size with free space, the one nearest its middle."""
+        cells, side = np.argwhere(self.free), _cells_across(spacing_m)
+        cells = cells[np.argsort(((cells % side - (side - 1) / 2) ** 2).sum(axis=1), kind="stable")]
+        sites: Array = cells[np.unique(cells // side, axis=0, return_index=True)[1]]
+        return sites
+
+    def site_of_cell(self, spacing_m: float) -> Array:
+        """For every free cell, the number of its square's site; 0 or a neighbour's elsewhere."""
+        side, sites = _cells_across(spacing_m), self.sites(spacing_m)
+        squares = np.zeros(np.array(self.free.shape) // side + 1, np.int32)
+        squares[tuple((sites // side).T)] = np.arange(len(sites))
+        return squares[tuple(np.indices(self.free.shape) // side)]
+
+    def is_free(self, x: float, y: float) -> bool:
+        return bool(self.free[self.cell(x, y)])
+
+    def ground_at(self, x: float, y: float) -> float:
+        return float(self.ground[self.cell(x, y)])
+
+    def is_clear(self, start: tuple[float, float], end: tuple[float, float]) -> bool:
+        """Whether the agent can go straight from one point to the other."""
+        steps = math.ceil(2 * math.dist(start, end) / CELL_M) + 1
+        dx, dy = (end[0] - start[0]) / steps, (end[1] - start[1]) / steps
+        return all(self.is_free(end[0] - step * dx, end[1] - step * dy) for step in range(steps))
+
+    def travel_costs(self, sources: Array, caution_m: float = 0.0) -> Array:
+        """Metres through free space from the nearest of the cells in a mask; inf elsewhere.
+
+        Within `caution_m` of an obstacle a metre costs more, so that paths keep their distance.
+        """
+        from skimage.graph import MCP_Geometric
+
+        toll = 1.0 + 4.0 * np.clip(1.0 - self.clearance / max(caution_m, 1e-9), 0.0, 1.0)
+        search = MCP_Geometric(np.where(self.free, toll * CELL_M, np.inf))
+        costs: Array = search.find_costs(np.argwhere(sources & self.free))[0]
+        return costs
+
+
+def _cells_across(metres: float) -> int:
+    return max(round(metres / CELL_M), 1)
+
+
+def descend(costs: Array, cell: tuple[int, int], most_cells: float = math.inf) -> Array:
+    """The (n, 2) cells from `cell` down to where its travel costs began."""
+    path = [cell]
+    while len(path) < most_cells:
+        row, column = path[-1]
+        lowest = int(costs[row - 1 : row + 2, column - 1 : column + 2].argmin())
+        step = row + lowest // 3 - 1, column + lowest % 3 - 1
+        if not costs[step] < costs[row, column]:
+            break
+        path.append(step)
+    return np.array(path)
+
+
+def floor_plan_of(
+    scene: Scene, floor: int | None = None, camera_height_m: float = 1.0, radius_m: float = 0.15
+) -> FloorPlan:
+    """The plan of storey `floor`, counted up from 0, or of the roomiest one."""
+
+    def derive() -> dict[str, Array]:
+        from activeloc.scenes.free_space import derive_floor_plan
+
+        return derive_floor_plan(scene, floor, camera_height_m, radius_m)
+
+    key = digest(_VERSION, scene.fingerprint, floor, camera_height_m, radius_m)
+    return FloorPlan(cached_arrays("floor-plans", key, derive))

@@ -1,0 +1,130 @@
+"""`load_scene`: from a path or a home's name to a cached `Scene`."""
+
+import dataclasses
+import json
+import os
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pydantic
+
+from activeloc.core.arrays import Array
+from activeloc.core.cache import (
+    cached_arrays,
+    cached_folder,
+    digest,
+    file_digest,
+    load_arrays,
+    save_arrays,
+)
+from activeloc.core.config import Options
+from activeloc.core.errors import SceneError
+from activeloc.geometry.poses import transform_points
+from activeloc.scenes.orientation import Axis, world_from_file
+from activeloc.scenes.scene import Scene, scene_arrays
+
+SceneSource: TypeAlias = str | os.PathLike[str] | Scene
+
+HOME_SETS = {"train": range(15), "test": range(1000, 1020)}
+
+_VERSION = 1
+_HOME_VERSION = 1
+_USUAL_UP = {".glb": "y", ".gltf": "y", ".obj": "y", ".ply": "z", ".stl": "z", ".off": "z"}
+_SIDE_FILES = "side_files.json"
+
+
+class _FileOptions(Options):
+    up: Axis | None
+    scale: pydantic.PositiveFloat | None
+    shading: bool
+
+
+def load_scene(
+    source: SceneSource, up: Axis | None = None, scale: float | None = None, shading: bool = True
+) -> Scene:
+    """Loads a mesh file or generates `home:N`.
+
+    `up` is the file's up axis and `scale` its unit in metres; both are derived when left out.
+    `shading` lights surfaces of one flat colour. Textures and vertex colours are never lit.
+    """
+    options = _FileOptions(
+        up=up.lower() if isinstance(up, str) else up, scale=scale, shading=shading
+    )
+    if isinstance(source, Scene):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        raise SceneError(f"A scene is a path, 'home:N' or a Scene, not {source!r:.80}.")
+    if isinstance(source, str) and source.startswith("home:"):
+        return _load_home(source)
+    return _load_file(Path(source).expanduser(), options)
+
+
+def expand_sources(sources: Any) -> list[SceneSource]:
+    """One source a scene, with `"train"` and `"test"` spelt out."""
+    expanded: list[SceneSource] = []
+    for source in sources if isinstance(sources, list | tuple) else [sources]:
+        if isinstance(source, str) and source in HOME_SETS:
+            expanded += [f"home:{number}" for number in HOME_SETS[source]]
+        else:
+            expanded.append(source)
+    if not expanded:
+        raise SceneError("The list of scenes is empty.")
+    return expanded
+
+
+def _load_home(name: str) -> Scene:
+    digits = name.removeprefix("home:")
+    if not (digits.isascii() and digits.isdigit() and len(digits) < 19):
+        raise SceneError(f"A generated home is named like 'home:3', not {name!r}.")
+    number = int(digits)
+
+    def build() -> dict[str, Array]:
+        from activeloc.scenes.homes.generator import generate_layout
+        from activeloc.scenes.homes.meshing import mesh_of
+
+        return scene_arrays(mesh_of(generate_layout(number)), np.eye(4))
+
+    key = digest(_VERSION, _HOME_VERSION, number)
+    return Scene(f"home:{number}", cached_arrays("scenes", key, build))
+
+
+def _load_file(path: Path, options: _FileOptions) -> Scene:
+    suffix = path.suffix.lower()
+    if not path.is_file():
+        raise SceneError(f"There is no scene file at {path}. Generated homes are named 'home:N'.")
+    if suffix not in _USUAL_UP:
+        raise SceneError(f"Cannot read {path}: a scene is one of {', '.join(_USUAL_UP)}.")
+    try:
+        key = digest(_VERSION, file_digest(path), suffix, options)
+    except OSError as error:
+        raise SceneError(f"Cannot read {path}: {error.strerror}.") from error
+
+    def is_current(folder: Path) -> bool:
+        digests = json.loads((folder / _SIDE_FILES).read_bytes())
+        files = {path.parent / name: content for name, content in digests.items()}
+        return all(file.is_file() and file_digest(file) == old for file, old in files.items())
+
+    folder = cached_folder("scenes", key, lambda to: _convert(path, options, to), is_current)
+    return Scene(str(path), load_arrays(folder))
+
+
+def _convert(path: Path, options: _FileOptions, folder: Path) -> None:
+    from activeloc.scenes.mesh_files import FlatPart, read_mesh, shade
+
+    parts, side_files = read_mesh(path)
+    corners = np.concatenate([part.vertices[part.faces] for part in parts])
+    try:
+        transform = world_from_file(
+            corners, options.up, options.scale, _USUAL_UP[path.suffix.lower()]
+        )
+    except SceneError as error:
+        raise SceneError(f"{path}: {error}") from error
+    del corners
+    parts = [
+        dataclasses.replace(p, vertices=transform_points(transform, p.vertices)) for p in parts
+    ]
+    parts = [shade(p) if options.shading and isinstance(p, FlatPart) else p for p in parts]
+    save_arrays(folder, scene_arrays(parts, transform))
+    digests = {os.path.relpath(file, path.parent): file_digest(file) for file in side_files}
+    (folder / _SIDE_FILES).write_text(json.dumps(digests))

@@ -1,0 +1,101 @@
+"""A scene: one immutable triangle mesh with its colours and its BVH."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from activeloc.core.arrays import Array, Shared, frozen, pack_rgb, pick_fields
+from activeloc.core.cache import digest
+from activeloc.geometry.bvh import Bvh, build_bvh
+from activeloc.scenes.textures import MAX_LEVELS, build_atlas
+
+_WHITE = np.full((1, 1, 3), 255, np.uint8)
+
+
+@dataclasses.dataclass(frozen=True)
+class MeshPart:
+    """Triangles that share a name and a texture. A pixel is texture × vertex colour."""
+
+    name: str
+    vertices: Array  # (V, 3)
+    faces: Array  # (F, 3)
+    colors: Array  # (V, 3) uint8
+    uv: Array | None = None  # (V, 2), with v pointing up the image
+    image: Array | None = None  # (H, W, 3) uint8
+
+
+class Surface(NamedTuple):
+    """What shading needs. Texture 0 is plain white."""
+
+    vertices: Array  # (V, 3) float32
+    faces: Array  # (F, 3) int32
+    uv: Array  # (V, 2) float32
+    colors: Array  # (V,) packed
+    face_parts: Array  # (F,) int32
+    part_textures: Array  # (P, 3) int32: offset into mipmap_starts, width, height
+    texels: Array  # packed
+    mipmap_starts: Array  # (textures, MAX_LEVELS) int32
+
+
+class Scene(Shared):
+    """A mesh in the world frame: metres, Z up. `activeloc.load_scene` makes one."""
+
+    def __init__(self, name: str, arrays: Mapping[str, Array]) -> None:
+        self.name = name
+        self.surface = pick_fields(Surface, arrays)
+        self.bvh = pick_fields(Bvh, arrays)
+        self.world_from_file = frozen(arrays["world_from_file"])
+        self.part_names: tuple[str, ...] = tuple(arrays["part_names"].tolist())
+        self.fingerprint: str = arrays["fingerprint"].item()
+
+    @classmethod
+    def from_parts(cls, name: str, parts: Sequence[MeshPart]) -> "Scene":
+        return cls(name, scene_arrays(parts, np.eye(4)))
+
+    @property
+    def vertices(self) -> Array:
+        return self.surface.vertices
+
+    @property
+    def faces(self) -> Array:
+        return self.surface.faces
+
+    def __repr__(self) -> str:
+        return f"Scene({self.name!r}, {len(self.faces)} triangles)"
+
+
+def scene_arrays(parts: Sequence[MeshPart], world_from_file: Array) -> dict[str, Array]:
+    """Merges parts, already in the world frame, into the arrays that a `Scene` is made of."""
+    part_images = [_WHITE if part.image is None else part.image for part in parts]
+    images = {id(image): image for image in [_WHITE, *part_images]}
+    numbers = {identity: number for number, identity in enumerate(images)}
+    texels, mipmap_starts = build_atlas(list(images.values()))
+    firsts = np.cumsum([0] + [len(part.vertices) for part in parts])
+    faces = [part.faces + first for part, first in zip(parts, firsts, strict=False)]
+    uv = [np.zeros((len(part.vertices), 2)) if part.uv is None else part.uv for part in parts]
+    textures = [(numbers[id(each)] * MAX_LEVELS, *each.shape[1::-1]) for each in part_images]
+    surface = Surface(
+        vertices=np.concatenate([part.vertices for part in parts], dtype=np.float32),
+        faces=np.concatenate(faces, dtype=np.int32),
+        uv=np.concatenate(uv, dtype=np.float32),
+        colors=np.concatenate([pack_rgb(part.colors) for part in parts]),
+        face_parts=np.repeat(np.arange(len(parts), dtype=np.int32), [len(each) for each in faces]),
+        part_textures=np.array(textures, np.int32),
+        texels=texels,
+        mipmap_starts=mipmap_starts,
+    )
+    names = [part.name for part in parts]
+    return {
+        **surface._asdict(),
+        **build_bvh(surface.vertices, surface.faces)._asdict(),
+        "world_from_file": world_from_file,
+        "part_names": np.array(names),
+        "fingerprint": np.array(digest(*surface, names)),
+    }
+
+
+def area_vectors(corners: Array) -> Array:
+    """The normals of (F, 3, 3) triangles, each scaled to its area."""
+    return 0.5 * np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
