@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from activeloc.audio.config import EchoConfig
 from activeloc.audio.materials import assign_materials
@@ -78,16 +79,15 @@ class SoundSpacesEchoes(EchoSensor):
             )
         self._context.finalize_object_mesh(0)
 
-    def _respond(self, pose: Array, speaker: Array) -> Array:
-        from scipy.spatial.transform import Rotation
-
+    def simulate(self, pose: Array, speaker: Array) -> None:
         head = Rotation.from_matrix(_ENGINE_FROM_WORLD @ pose[:3, :3] @ _CAMERA_FROM_HEAD)
+        self._context.set_source_position(0, (_ENGINE_FROM_WORLD @ speaker).tolist())
+        self._context.set_listener_position(0, (_ENGINE_FROM_WORLD @ pose[:3, 3]).tolist())
+        self._context.set_listener_orientation_quaternion(0, np.roll(head.as_quat(), 1).tolist())
+        self._context.simulate()
+
+    def _respond(self, pose: Array, speaker: Array) -> Array:
         with self._lock:
-            self._context.set_source_position(0, (_ENGINE_FROM_WORLD @ speaker).tolist())
-            self._context.set_listener_position(0, (_ENGINE_FROM_WORLD @ pose[:3, 3]).tolist())
-            self._context.set_listener_orientation_quaternion(
-                0, np.roll(head.as_quat(), 1).tolist()
-            )
-            self._context.simulate()
+            self.simulate(pose, speaker)
             response = self._context.get_listener_source_audio(0, 0)
         return self._split(np.nan_to_num(response), float(np.linalg.norm(speaker - pose[:3, 3])))

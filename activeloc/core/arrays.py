@@ -22,19 +22,31 @@ def frozen(values: npt.ArrayLike, dtype: npt.DTypeLike | None = None) -> Array:
     return view
 
 
+def aligned(array: Array) -> Array:
+    """A read-only copy in which each row of sixteen lanes is one cache line."""
+    copy = _aligned_bytes(array.nbytes).view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return frozen(copy)
+
+
 def scratch(name: str, shape: tuple[int, ...], dtype: npt.DTypeLike) -> Array:
     """This thread's reusable, aligned work buffer called `name`. Its content is arbitrary."""
     buffer: Array | None = getattr(_thread, name, None)
     if buffer is None or buffer.shape != shape:
         size = math.prod(shape) * np.dtype(dtype).itemsize
-        raw: Array = getattr(_thread, name + " memory", np.empty(0, np.uint8))
-        if len(raw) < size + _CACHE_LINE:
-            raw = np.empty(size + _CACHE_LINE, np.uint8)
-            setattr(_thread, name + " memory", raw)
-        start = -raw.ctypes.data % _CACHE_LINE
-        buffer = raw[start : start + size].view(dtype).reshape(shape)
+        memory = getattr(_thread, name + " memory", None)
+        if memory is None or len(memory) < size:
+            memory = _aligned_bytes(size)
+            setattr(_thread, name + " memory", memory)
+        buffer = memory[:size].view(dtype).reshape(shape)
         setattr(_thread, name, buffer)
     return buffer
+
+
+def _aligned_bytes(size: int) -> Array:
+    raw = np.empty(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size]
 
 
 class Shared:
@@ -63,3 +75,7 @@ def pack_rgb(rgb: Array) -> Array:
     channels = rgb.astype(np.int32)
     packed: Array = channels[..., 0] | channels[..., 1] << 8 | channels[..., 2] << 16
     return packed
+
+
+def unpack_rgb(packed: Array) -> Array:
+    return (packed[..., None] >> (0, 8, 16) & 255).astype(np.uint8)

@@ -226,6 +226,10 @@ def _append(e: _Emitter) -> None:
     e.call(f"masked.compressstore.v{WIDTH}f32", ir.VoidType(), e.values[2], target, e.values[3])
 
 
+def _prefetch(e: _Emitter) -> None:
+    e.call("prefetch.p0", ir.VoidType(), e.address(e.scalar(1), _I8), _I32(0), _I32(3), _I32(1))
+
+
 def _procedure(emit: Callable[[_Emitter], None]) -> Callable[[_Emitter], Any]:
     return lambda e: emit(e) or e.context.get_dummy_value()
 
@@ -304,6 +308,12 @@ gather = _operation(
 # The elements at `offsets` and at `offsets + 1`, for the price of one gather.
 gather_pairs = _operation(
     lambda memory, offsets: types.UniTuple(_held_by(memory), 2), _gather_pairs
+)
+prefetch = _operation(lambda memory, offset: types.none, _procedure(_prefetch))
+# An array's elements as a pointer, to be indexed by flat offset.
+flat = _operation(
+    lambda array: types.CPointer(array.dtype),
+    lambda e: e.address(_I64(0), e.context.get_data_type(e.result.dtype)),
 )
 # One element by flat offset, without the test for a negative index.
 at = _operation(

@@ -133,7 +133,8 @@ class ActiveLocVectorEnv(VectorEnv[Observations, Array, Array]):
         """Runs `work` for every env, on whichever thread is free, and batches the observations."""
         spaces: Any = self.observation_space
         batch = {name: np.empty(space.shape, space.dtype) for name, space in spaces.items()}
-        waiting = iter(range(self.num_envs))
+        # Resets take longest. Done first, they leave no thread waiting at the end.
+        waiting = iter(np.argsort(~self._has_ended, kind="stable").tolist())
 
         def drain() -> None:
             for index in waiting:

@@ -186,11 +186,15 @@ class World(Shared):
 
     @functools.cached_property
     def map_points(self) -> Array:
-        """The world map's points: model vertices, which are evenly dense, inside the map."""
-        vertices, count = self.model.mesh.vertices, self.config.maps.world_points
-        drawn = vertices[np.random.default_rng(0).integers(len(vertices), size=4 * count + 64)]
+        """The world map's points: spread evenly over the model, and inside the map."""
+        count = self.config.maps.world_points
+        return cached_arrays("points", digest(self._model_key, self.map_frame, count), self._draw_points)["points"]
+
+    def _draw_points(self) -> dict[str, Array]:
+        count = self.config.maps.world_points
+        drawn = self.model.sample_points(4 * count + 64, np.random.default_rng(0))
         is_outside = np.abs(self.map_frame.to_map(drawn)).max(axis=1) > 1
-        return frozen(drawn[np.argsort(is_outside, kind="stable")[:count]])
+        return {"points": drawn[np.argsort(is_outside, kind="stable")[:count]]}
 
     @functools.cached_property
     def fixed_world_map(self) -> Array:

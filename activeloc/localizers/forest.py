@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from activeloc.core.arrays import Array, Shared, frozen, pack_rgb, pick_fields, scratch
+from activeloc.core.arrays import Array, Shared, aligned, frozen, pack_rgb, pick_fields, scratch
 from activeloc.core.cache import digest
 from activeloc.core.config import Options
 from activeloc.core.errors import PluginError, StorageError
@@ -49,7 +49,7 @@ class ForestConfig(Options):
 
 class _Fitted(Shared):
     def __init__(self, trees: Trees) -> None:
-        self.trees = trees
+        self.trees = trees._replace(modes=aligned(trees.modes))
 
 
 class Forest:

@@ -149,13 +149,24 @@ def fill_leaves(samples: Array, order: Array, starts: Array, modes: Array) -> No
 
 
 @inline
+def _find_rows(trees: Trees, nodes: Pointer) -> None:
+    """Turns leaves into rows of modes, and starts to fetch them all at once."""
+    for tree in range(len(trees.splits)):
+        leaves = lanes.load(nodes, tree * WIDTH) + tree * trees.leaf_rows.shape[1]
+        lanes.store(nodes, tree * WIDTH, lanes.gather(trees.leaf_rows, leaves))
+    for index in range(len(trees.splits) * WIDTH):
+        for offset in range(0, MODE_SIZE, WIDTH):
+            lanes.prefetch(trees.modes, nodes[index] * MODE_SIZE + offset)
+
+
+@inline
 def _collect(
     trees: Trees, nodes: Pointer, lane: int, color: Vector, matches: Matches, slot: int
 ) -> int:
     """Stores the modes, from one pixel's leaves, that are of its colour; returns how many."""
     count, start = 0, 3 * CANDIDATE_STRIDE * slot
     for tree in range(len(trees.splits)):
-        mode = trees.leaf_rows[tree, nodes[tree * WIDTH + lane]] * MODE_SIZE
+        mode = nodes[tree * WIDTH + lane] * MODE_SIZE
         world = load_vectors(trees.modes, mode, WIDTH)
         packed = lanes.as_int(lanes.load(trees.modes, mode + 3 * WIDTH))
         gap, tolerance = subtract(unpack_rgb(packed), color), lanes.to_float(packed >> 24)
@@ -188,6 +199,7 @@ def match_pixels(
         chosen = lanes.load(pixels, first)
         color, depth = _values_at(image, chosen)
         _route(trees.splits, image, intrinsics, chosen, nodes)
+        _find_rows(trees, nodes)
         store_vectors(own, 0, WIDTH, points_at(image, intrinsics, chosen, depth))
         store_vectors(own, 3 * WIDTH, WIDTH, normals_at(image, intrinsics, chosen, _NORMAL_STEP))
         store_vectors(own, 6 * WIDTH, WIDTH, color)

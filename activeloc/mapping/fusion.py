@@ -5,6 +5,7 @@ blocks of a chunk near its surfaces. Time and memory so follow the area that was
 """
 
 import collections
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from activeloc.geometry.planes import DEPTH, Planes, normals_at, pixel_rays
 from activeloc.geometry.poses import transform_points
 from activeloc.geometry.vectors import dot, position_of, rotate, rotation_of, subtract, transpose
 from activeloc.mapping.frame import Frame
+from activeloc.mapping.thinning import thin
 from activeloc.scenes.scene import MeshPart
 
 _FUSION_WIDTH = 160
@@ -132,7 +134,8 @@ def _fuse_chunk(
         field[low] * (1 - share) + field[high] * share for field in (*colors, color_weight)
     )
     shades = np.rint(np.stack(rgb, axis=1) / np.maximum(total, 1e-20)[:, None]).clip(0, 255)
-    return MeshPart("", (vertices + start) * voxel_m, faces, shades.astype(np.uint8))
+    mesh = thin(MeshPart("", np.ascontiguousarray(vertices), faces, shades), _SIDE)
+    return dataclasses.replace(mesh, vertices=(mesh.vertices + start) * voxel_m)
 
 
 @kernel

@@ -1,5 +1,6 @@
 """The scene model: what is known of a scene from its mapping frames alone."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,13 +8,16 @@ import numpy as np
 from activeloc.core.arrays import Array, Shared
 from activeloc.geometry.camera import Camera
 from activeloc.geometry.icp import Alignment, align
+from activeloc.geometry.planes import DEPTH
 from activeloc.mapping.frame import Frame, checked_poses
 from activeloc.mapping.fusion import fuse_mesh
 from activeloc.render.builtin import Rasterizer
-from activeloc.scenes.scene import Scene, scene_arrays
+from activeloc.scenes.scene import Scene, area_vectors, scene_arrays
 
 MODEL_VERSION = 1
 _ICP_WIDTH = 80
+_LEAST_FAR_M = 4.0  # Nearer surfaces are drawn even where none was observed: they refute a pose.
+_FAR_MARGIN_M = 0.3
 
 
 class SceneModel(Shared):
@@ -28,9 +32,16 @@ class SceneModel(Shared):
     ) -> "SceneModel":
         return cls(Scene("model", model_arrays(frames, poses, voxel_m)))
 
-    def render(self, pose: Array, camera: Camera) -> tuple[Array, Array]:
+    def render(self, pose: Array, camera: Camera, far_m: float = math.inf) -> tuple[Array, Array]:
         """Colour and depth, as a renderer gives them."""
-        return Rasterizer(self.mesh, camera, one_sided=True).render(pose)
+        return Rasterizer(self.mesh, camera, one_sided=True).render(pose, far_m)
+
+    def sample_points(self, count: int, rng: np.random.Generator) -> Array:
+        """(count, 3) float32 points, uniform over the surface."""
+        corners = self.mesh.vertices[self.mesh.faces]
+        areas = np.linalg.norm(area_vectors(corners), axis=1).astype(float)
+        chosen = corners[rng.choice(len(areas), count, p=areas / areas.sum())]
+        return (rng.dirichlet((1, 1, 1), count)[..., None] * chosen).sum(axis=1, dtype=np.float32)
 
     def align(self, frame: Frame, pose: Array) -> Alignment:
         """Coloured ICP of a frame against the model rendered at `pose`.
@@ -38,7 +49,8 @@ class SceneModel(Shared):
         `pose @ alignment.correction` is the refined pose.
         """
         observed, camera = frame.binned(_ICP_WIDTH)
-        reference, _ = Frame(camera, *self.render(pose, camera)).binned(camera.width)
+        far_m = max(float(observed.values[DEPTH].max()), _LEAST_FAR_M) + _FAR_MARGIN_M
+        reference, _ = Frame(camera, *self.render(pose, camera, far_m)).binned(camera.width)
         return align(observed, reference, camera)
 
 

@@ -1,5 +1,7 @@
 """The built-in renderer: a CPU rasterizer."""
 
+import math
+
 import numpy as np
 import numpy.typing as npt
 
@@ -24,7 +26,7 @@ class Rasterizer:
     def __init__(self, scene: Scene, camera: Camera, one_sided: bool = False) -> None:
         self.scene, self.camera, self.one_sided = scene, camera, one_sided
 
-    def render(self, pose: npt.ArrayLike) -> tuple[Array, Array]:
+    def render(self, pose: npt.ArrayLike, far_m: float = math.inf) -> tuple[Array, Array]:
         """(H, W, 3) uint8 colour and (H, W) float32 z-depth, which is 0 where nothing is."""
         width, height = self.camera.width, self.camera.height
         rows, columns = -(-height // TILE), -(-width // TILE)
@@ -36,6 +38,7 @@ class Rasterizer:
             as_pose(pose),
             self.camera.intrinsics,
             self.one_sided,
+            1 / far_m,
             scratch("tiles", (2, rows, columns, WIDTH), np.float32),
             rgb,
             depth,
@@ -52,6 +55,7 @@ def _render(
     pose: Array,
     intrinsics: Intrinsics,
     one_sided: bool,
+    inverse_far: float,
     tiles: Array,
     rgb: Array,
     depth: Array,
@@ -65,6 +69,7 @@ def _render(
         np.float32(cy),
         depth.shape[1],
         depth.shape[0],
+        np.float32(inverse_far),
     )
     steps = single(scale(right, 1 / fx)), single(scale(down, 1 / fy)), single(forward)
     buffers = Buffers(tiles[0], tiles[1].view(np.int32))

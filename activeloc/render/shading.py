@@ -165,7 +165,7 @@ def shade(
         for column in range(columns):
             offset = (tile_row * columns + column) * WIDTH
             inverse_depth = lanes.load(buffers.inverse_depth, offset)
-            valid, packed = inverse_depth > 0.0, lanes.splat(0)
+            valid, packed = inverse_depth > view.inverse_far, lanes.splat(0)
             if lanes.bits(valid):
                 triangles = _fetch_triangles(surface, buffers, offset, lanes.bits(valid))
                 ray = advance(row_ray, steps[0], first_x + column * TILE)

@@ -20,6 +20,7 @@ from activeloc.geometry.vectors import (
     Vector,
     add,
     advance,
+    column,
     cross,
     dot,
     load_vectors,
@@ -48,10 +49,11 @@ class View(NamedTuple):
     cy: float
     width: int
     height: int
+    inverse_far: float  # Nothing is drawn beyond the depth whose inverse this is.
 
 
 class Buffers(NamedTuple):
-    inverse_depth: Array  # (tile rows, tile columns, 16) float32, 0 where nothing is
+    inverse_depth: Array  # (tile rows, tile columns, 16) float32; `inverse_far` where empty
     faces: Array  # The same shape, int32
 
 
@@ -92,20 +94,23 @@ def _empty_extent() -> Extent:
 
 
 @inline
-def _tile_span(low: Floats, high: Floats, centre: float, size: int) -> tuple[Ints, Ints, Mask]:
+def _pixel_span(low: Floats, high: Floats, centre: float, size: int) -> tuple[Ints, Ints]:
     first = lanes.to_int(clip(-lanes.floor(_SLACK_PIXELS - centre - low), 0.0, size))
-    last = lanes.to_int(clip(lanes.floor(_SLACK_PIXELS + centre + high), -1.0, size - 1))
-    return first >> 2, last >> 2, first <= last
+    return first, lanes.to_int(clip(lanes.floor(_SLACK_PIXELS + centre + high), -1.0, size - 1))
 
 
 @inline
-def _store_spans(view: View, extent: Extent, spans: Pointer) -> Mask:
-    """Stores the tiles that each extent touches; true where it holds the centre of a pixel."""
-    left, right, has_columns = _tile_span(extent[0], extent[1], view.cx, view.width)
-    top, bottom, has_rows = _tile_span(extent[2], extent[3], view.cy, view.height)
-    lanes.store(spans, 0, left)
-    store_vectors(spans, WIDTH, WIDTH, (right, top, bottom))
-    return has_columns & has_rows
+def _pixels_within(view: View, extent: Extent) -> tuple[Extent, Mask]:
+    """The first and last column and row in each extent, and whether it holds any pixel."""
+    left, right = _pixel_span(extent[0], extent[1], view.cx, view.width)
+    top, bottom = _pixel_span(extent[2], extent[3], view.cy, view.height)
+    return (left, right, top, bottom), (left <= right) & (top <= bottom)
+
+
+@inline
+def _store_tile_spans(pixels: Extent, spans: Pointer) -> None:
+    for side in range(4):
+        lanes.store(spans, side * WIDTH, pixels[side] >> 2)
 
 
 @inline
@@ -145,7 +150,9 @@ def _project_boxes(bvh: Bvh, node: int, view: View, spans: Pointer, nearest: Poi
         extent = _include(extent, (far, far, lanes.splat(1.0)), around_eye)
         extent = _include(extent, (-far, -far, lanes.splat(1.0)), around_eye)
     lanes.store(nearest, 0, lanes.maximum(near, _NEAR_M))
-    return lanes.bits(in_view & _store_spans(view, extent, spans))
+    pixels, has_pixels = _pixels_within(view, extent)
+    _store_tile_spans(pixels, spans)
+    return lanes.bits(in_view & has_pixels)
 
 
 @inline
@@ -167,8 +174,8 @@ def _edge(a: Vector, b: Vector, sign: Floats) -> Vector:
 
 
 @inline
-def _plane_at(setup: Pointer, start: int, x: Floats, y: Floats) -> Floats:
-    return x * setup[start] + (y * setup[start + WIDTH] + setup[start + 2 * WIDTH])
+def _plane_at(plane: Vector, x: Floats, y: Floats) -> Floats:
+    return x * plane[0] + (y * plane[1] + plane[2])
 
 
 @inline
@@ -188,6 +195,32 @@ def _trim_row(
 
 
 @inline
+def _draw_tiny(planes: tuple[Vector, ...], pixels: Extent, is_tiny: Mask, faces: Ints, view: View, buffers: Buffers) -> None:
+    """Triangles of at most 2×2 pixels are tested side by side, and not tile by tile."""
+    depths, offsets = lanes.local(_SPANS_SIZE, np.float32), lanes.local(_SPANS_SIZE, np.int32)
+    owners, covered = lanes.local(WIDTH, np.int32), 0
+    lanes.store(owners, 0, faces)
+    for corner in range(4):
+        across, row = pixels[0] + (corner & 1), pixels[2] + (corner >> 1)
+        x, y = lanes.to_float(across) - view.cx, lanes.to_float(row) - view.cy
+        inside = is_tiny & (across <= pixels[1]) & (row <= pixels[3])
+        for edge in range(3):
+            inside &= _plane_at(planes[edge], x, y) >= 0.0
+        tile = (row >> 2) * buffers.faces.shape[1] + (across >> 2)
+        lanes.store(offsets, corner * WIDTH, tile * WIDTH + (row & 3) * TILE + (across & 3))
+        lanes.store(depths, corner * WIDTH, _plane_at(planes[3], x, y))
+        covered |= lanes.bits(inside) << corner * WIDTH
+    inverse_depth, shown = lanes.flat(buffers.inverse_depth), lanes.flat(buffers.faces)
+    while covered:
+        hit = lanes.lowest_bit(covered)
+        covered &= covered - 1
+        offset = offsets[hit]
+        old, face, owner = inverse_depth[offset], shown[offset], owners[hit % WIDTH]
+        shown[offset] = owner if depths[hit] > old else face
+        inverse_depth[offset] = depths[hit] if depths[hit] > old else old
+
+
+@inline
 def _draw_leaf(bvh: Bvh, leaf: int, view: View, buffers: Buffers) -> None:
     setup, spans = lanes.local(_SETUP_SIZE, np.float32), lanes.local(_SPANS_SIZE, np.int32)
     start, matrix = leaf * LEAF_SIZE, view.clip_from_world
@@ -200,35 +233,55 @@ def _draw_leaf(bvh: Bvh, leaf: int, view: View, buffers: Buffers) -> None:
     has_area = abs(volume) > 1e-20
     if lanes.bits(has_area & (lanes.minimum(a[2], lanes.minimum(b[2], c[2])) < _NEAR_M)):
         extent = _include_crossing(_include_crossing(_include_crossing(extent, a, b), b, c), c, a)
-    live = lanes.bits(has_area & _store_spans(view, extent, spans))
-    if not live:
+    pixels, has_pixels = _pixels_within(view, extent)
+    if not lanes.bits(has_area & has_pixels):
         return
     sign = lanes.where(volume > 0.0, 1.0, -1.0)
-    store_vectors(setup, 0, WIDTH, _edge(a, b, sign))
-    store_vectors(setup, 3 * WIDTH, WIDTH, _edge(b, c, sign))
-    store_vectors(setup, 6 * WIDTH, WIDTH, _edge(c, a, sign))
-    store_vectors(setup, 9 * WIDTH, WIDTH, scale(normal, 1.0 / volume))
+    planes = _edge(a, b, sign), _edge(b, c, sign), _edge(c, a, sign), scale(normal, 1.0 / volume)
+    is_tiny = has_area & has_pixels & (pixels[1] - pixels[0] < 2) & (pixels[3] - pixels[2] < 2)
+    if lanes.bits(is_tiny):
+        _draw_tiny(planes, pixels, is_tiny, lanes.load(bvh.leaf_faces, leaf * WIDTH), view, buffers)
+    live = lanes.bits(has_area & has_pixels & ~is_tiny)
+    if not live:
+        return
+    _store_tile_spans(pixels, spans)
+    for index in range(4):
+        store_vectors(setup, 3 * index * WIDTH, WIDTH, planes[index])
     first_x, first_y = tile_rays(view)
     while live:
         slot = lanes.lowest_bit(live)
         live &= live - 1
         face = lanes.at(bvh.leaf_faces, leaf * WIDTH + slot)
+        first, second = column(setup, slot, WIDTH), column(setup, slot + 3 * WIDTH, WIDTH)
+        third, plane = column(setup, slot + 6 * WIDTH, WIDTH), column(setup, slot + 9 * WIDTH, WIDTH)
         for row in range(spans[2 * WIDTH + slot], spans[3 * WIDTH + slot] + 1):
             left, right = np.int64(spans[slot]), np.int64(spans[WIDTH + slot])
             if right - left > _WIDE_TILES:
                 left, right = _trim_row(setup, slot, view, row, left, right)
             y = first_y + row * TILE
-            for column in range(left, right + 1):
-                x = first_x + column * TILE
-                offset = (row * buffers.faces.shape[1] + column) * WIDTH
-                inverse = _plane_at(setup, slot + 9 * WIDTH, x, y)
+            for tile in range(left, right + 1):
+                x = first_x + tile * TILE
+                offset = (row * buffers.faces.shape[1] + tile) * WIDTH
+                inverse = _plane_at(plane, x, y)
                 old = lanes.load(buffers.inverse_depth, offset)
-                wins = (inverse > old) & (_plane_at(setup, slot, x, y) >= 0.0)
-                wins &= _plane_at(setup, slot + 3 * WIDTH, x, y) >= 0.0
-                wins &= _plane_at(setup, slot + 6 * WIDTH, x, y) >= 0.0
+                wins = (inverse > old) & (_plane_at(first, x, y) >= 0.0)
+                wins &= _plane_at(second, x, y) >= 0.0
+                wins &= _plane_at(third, x, y) >= 0.0
                 lanes.store(buffers.inverse_depth, offset, lanes.where(wins, inverse, old))
                 shown = lanes.where(wins, face, lanes.load(buffers.faces, offset))
                 lanes.store(buffers.faces, offset, shown)
+
+
+@inline
+def _prefetch(bvh: Bvh, child: int) -> None:
+    if child < 0:
+        lanes.prefetch(bvh.leaf_faces, ~child * WIDTH)
+        for offset in range(0, LEAF_SIZE, WIDTH):
+            lanes.prefetch(bvh.corners, ~child * LEAF_SIZE + offset)
+    else:
+        lanes.prefetch(bvh.children, child * WIDTH)
+        for offset in range(0, NODE_SIZE, WIDTH):
+            lanes.prefetch(bvh.boxes, child * NODE_SIZE + offset)
 
 
 @subroutine
@@ -237,7 +290,7 @@ def rasterize(bvh: Bvh, view: View, buffers: Buffers) -> None:
     depths = lanes.local(STACK_SIZE, np.float32)
     spans, nearest = lanes.local(_SPANS_SIZE, np.int32), lanes.local(WIDTH, np.float32)
     for offset in range(0, buffers.inverse_depth.size, WIDTH):
-        lanes.store(buffers.inverse_depth, offset, 0.0)
+        lanes.store(buffers.inverse_depth, offset, view.inverse_far)
     node, top = 0, 0
     while True:
         if node < 0:
@@ -262,3 +315,5 @@ def rasterize(bvh: Bvh, view: View, buffers: Buffers) -> None:
         if top < 0:
             return
         node = np.int64(pending[5 * top + 4])
+        if top >= 2:  # A large mesh is far larger than the caches.
+            _prefetch(bvh, pending[5 * top - 6])

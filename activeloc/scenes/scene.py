@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from activeloc.core.arrays import Array, Shared, frozen, pack_rgb, pick_fields
+from activeloc.core.arrays import Array, Shared, frozen, pack_rgb, pick_fields, unpack_rgb
 from activeloc.core.cache import digest
 from activeloc.geometry.bvh import Bvh, build_bvh
-from activeloc.scenes.textures import MAX_LEVELS, build_atlas
+from activeloc.scenes.textures import MAX_LEVELS, build_atlas, full_image
 
 _WHITE = np.full((1, 1, 3), 255, np.uint8)
 
@@ -61,6 +61,18 @@ class Scene(Shared):
     @property
     def faces(self) -> Array:
         return self.surface.faces
+
+    def parts(self) -> list[MeshPart]:
+        """The mesh taken apart again, for other programs. Parts share their images."""
+        surface, images, parts = self.surface, {}, []
+        firsts = np.searchsorted(surface.face_parts, np.arange(1, len(self.part_names)))
+        for name, faces, texture in zip(self.part_names, np.split(self.faces, firsts), surface.part_textures.tolist(), strict=True):
+            if texture[0] and texture[0] not in images:
+                images[texture[0]] = full_image(surface.texels, surface.mipmap_starts.item(texture[0]), *texture[1:])
+            own, image = slice(faces.min(), faces.max() + 1), images.get(texture[0])
+            uv = None if image is None else surface.uv[own]
+            parts.append(MeshPart(name, self.vertices[own], faces - own.start, unpack_rgb(surface.colors[own]), uv, image))
+        return parts
 
     def __repr__(self) -> str:
         return f"Scene({self.name!r}, {len(self.faces)} triangles)"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from activeloc.core.arrays import Array, pack_rgb
+from activeloc.core.arrays import Array, pack_rgb, unpack_rgb
 from activeloc.core.errors import SceneError
 
 MAX_LEVELS = 16
@@ -34,3 +34,9 @@ def build_atlas(images: Sequence[Array]) -> tuple[Array, Array]:
             starts[texture, level:] = size
             size += len(mipmaps[-1])
     return np.concatenate(mipmaps), starts
+
+
+def full_image(texels: Array, start: int, width: int, height: int) -> Array:
+    """The image whose largest mipmap begins at `start`."""
+    bordered = texels[start : start + (width + 2) * (height + 2)].reshape(height + 2, width + 2)
+    return unpack_rgb(bordered[-2:0:-1, 1:-1])

@@ -1,0 +1,50 @@
+"""What the OpenGL back ends share: a context belongs to one thread of one process."""
+
+import abc
+import functools
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import numpy.typing as npt
+
+from activeloc.core.arrays import Array
+from activeloc.core.errors import PluginError
+from activeloc.core.plugins import blaming
+from activeloc.geometry.camera import Camera
+from activeloc.geometry.poses import as_pose
+from activeloc.scenes.scene import Scene
+
+GL_FROM_CV = np.diag([1.0, -1.0, -1.0, 1.0])
+NEAR_M, FAR_M = 0.02, 500.0
+
+
+@functools.cache
+def _gl_thread() -> tuple[int, ThreadPoolExecutor]:
+    return os.getpid(), ThreadPoolExecutor(1, "activeloc-gl")
+
+
+class OpenGlRenderer(abc.ABC):
+    """Sends all GL calls to one thread, so that any thread may render."""
+
+    def __init__(self, scene: Scene, camera: Camera) -> None:
+        self.scene, self.camera = scene, camera
+        with blaming(self, "open"):
+            self._thread().submit(self._open).result()
+
+    def render(self, pose: npt.ArrayLike) -> tuple[Array, Array]:
+        rgb, depth = self._thread().submit(self._draw, as_pose(pose)).result()
+        return np.array(rgb[..., :3], order="C"), np.array(depth, np.float32, order="C")
+
+    @staticmethod
+    def _thread() -> ThreadPoolExecutor:
+        owner, thread = _gl_thread()
+        if owner != os.getpid():
+            raise PluginError("OpenGL does not survive a fork. Start workers with the 'spawn' method.")
+        return thread
+
+    @abc.abstractmethod
+    def _open(self) -> None: ...
+
+    @abc.abstractmethod
+    def _draw(self, pose: Array) -> tuple[Array, Array]: ...

@@ -1,0 +1,90 @@
+"""The programs that ActiveLoc is timed against."""
+
+import numpy as np
+from common import milliseconds
+
+from activeloc.audio.config import EchoConfig
+from activeloc.audio.soundspaces import SoundSpacesEchoes
+from activeloc.render.opengl import GL_FROM_CV
+from activeloc.render.pyrender_backend import import_pyrender, pyrender_scene
+
+SOUNDSPACES_QUICK = {
+    "indirect_ray_count": 500,
+    "indirect_ray_depth": 20,
+    "source_ray_count": 20,
+    "diffraction": 0,
+    "transmission": 0,
+}
+
+
+class StockPyrender:
+    """pyrender as its users call it: textured and unlit, with its default multisampling."""
+
+    def __init__(self, scene, camera):
+        self.pyrender = import_pyrender()
+        self.stage, self.eye = pyrender_scene(scene, camera)
+        self.context = self.pyrender.OffscreenRenderer(camera.width, camera.height)
+
+    def render(self, pose):
+        self.stage.set_pose(self.eye, pose @ GL_FROM_CV)
+        return self.context.render(self.stage, self.pyrender.RenderFlags.FLAT)
+
+
+class ReferenceStep:
+    """The paper's step without its localizer: two frames, coloured ICP, and a KD-tree query."""
+
+    def __init__(self, scene, camera):
+        import open3d
+
+        self.o3d, self.renderer = open3d, StockPyrender(scene, camera)
+        open3d.utility.set_verbosity_level(open3d.utility.VerbosityLevel.Error)
+        self.intrinsics = open3d.camera.PinholeCameraIntrinsic(camera.width, camera.height, *camera.intrinsics)
+        self.rng = np.random.default_rng(0)
+        self.map_points = self.rng.choice(scene.vertices, 16384)
+
+    def cloud(self, pose):
+        geometry = self.o3d.geometry
+        rgb, depth = (geometry.Image(np.ascontiguousarray(each)) for each in self.renderer.render(pose))
+        image = geometry.RGBDImage.create_from_color_and_depth(rgb, depth, 1.0, 5.0, False)
+        return geometry.PointCloud.create_from_rgbd_image(image, self.intrinsics)
+
+    def __call__(self, pose):
+        from sklearn.neighbors import KDTree
+
+        estimate = pose.copy()
+        estimate[:3, 3] += self.rng.normal(0, 0.03, 3)
+        observed, rendered = self.cloud(pose), self.cloud(estimate)
+        registration, correction = self.o3d.pipelines.registration, np.eye(4)
+        for voxel, iterations in ((0.16, 30), (0.08, 20), (0.04, 10)):
+            source, target = observed.voxel_down_sample(voxel), rendered.voxel_down_sample(voxel)
+            target.estimate_normals(self.o3d.geometry.KDTreeSearchParamHybrid(2 * voxel, 30))
+            criteria = registration.ICPConvergenceCriteria(1e-6, 1e-6, iterations)
+            try:
+                correction = registration.registration_colored_icp(source, target, voxel, correction, criteria=criteria).transformation
+            except RuntimeError:  # No correspondences.
+                break
+        points = np.asarray(observed.points) @ estimate[:3, :3].T + estimate[:3, 3]
+        if len(points):
+            KDTree(self.map_points).query(self.rng.choice(points, 4096))
+
+
+def embree_depth(scene, camera):
+    """Depth alone, from Embree through Open3D."""
+    import open3d
+
+    caster = open3d.t.geometry.RaycastingScene(nthreads=1)
+    caster.add_triangles(open3d.core.Tensor(scene.vertices.copy()), open3d.core.Tensor(scene.faces.astype(np.uint32)))
+    fx, fy, cx, cy = camera.intrinsics
+    matrix = np.array([[fx, 0, cx + 0.5], [0, fy, cy + 0.5], [0, 0, 1]])
+
+    def render(pose):
+        rays = caster.create_rays_pinhole(matrix, np.linalg.inv(pose), camera.width, camera.height)
+        return caster.cast_rays(rays, nthreads=1)["t_hit"].numpy()
+
+    return render
+
+
+def soundspaces_milliseconds(scene, poses):
+    """The engine's own time at its quick setting, without fetching or convolving the response."""
+    sensor = SoundSpacesEchoes(scene, EchoConfig(), **SOUNDSPACES_QUICK)
+    return milliseconds(lambda pose: sensor.simulate(pose, pose[:3, 3] + 0.1 * pose[:3, 2]), poses)

@@ -1,0 +1,182 @@
+"""Prints the tables of docs/speed.md: python benchmarks/speed.py [peers] [vector] [scaling] [memory]"""
+
+import dataclasses
+import gc
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import peers
+import trimesh
+from common import data_path, milliseconds, on_cores, print_machine, print_table, random_poses
+
+import activeloc
+from activeloc.scenes.homes.generator import generate_layout
+from activeloc.scenes.homes.meshing import mesh_of
+from activeloc.scenes.scene import MeshPart, Scene
+
+RESOLUTIONS = ((160, 120), (640, 480))
+NO_ECHO = tuple(name for name in activeloc.EnvConfig().observations if name != "echo")
+HOME = "home:77"
+
+
+def step_milliseconds(scene, steps=1500, **options):
+    """Random actions from random starts, twenty steps each. Resets are not timed."""
+    env = gym.make("ActiveLoc-v0", scene=scene, start_draws=1, **options)
+    rng, spent = np.random.default_rng(0), 0.0
+    with on_cores(1):
+        for episode in range(-1, steps // 20):
+            env.reset(seed=episode + 1)
+            actions, start = rng.integers(3, size=20), time.perf_counter()
+            for action in actions:
+                env.step(action)
+            spent += (episode >= 0) * (time.perf_counter() - start)
+    return spent * 1000 / steps
+
+
+def versus(ours, theirs):
+    return f"{ours:.2f} / {theirs:.1f} = **{theirs / ours:.1f}×**"
+
+
+def against_peers():
+    house, office = (activeloc.load_scene(data_path(name)) for name in ("small_house", "office_scan"))
+    poses, rows = random_poses(house, 40), {}
+    for resolution in RESOLUTIONS:
+        camera = activeloc.Camera.centred(*resolution)
+        step = step_milliseconds(house, resolution=resolution, observations=NO_ECHO)
+        home_step = step_milliseconds(HOME, resolution=resolution)
+        with on_cores(1):
+            frame = milliseconds(activeloc.make_renderer(house, camera).render, poses)
+            embree = milliseconds(peers.embree_depth(house, camera), poses)
+            reference = peers.ReferenceStep(house, camera)
+            pyrender = milliseconds(reference.renderer.render, poses)
+            reference_step = milliseconds(reference, poses, rounds=1)
+            reference.renderer.context.delete()
+        for label, cell in {
+            ("Textured RGB-D frame, `small_house`", "pyrender"): versus(frame, pyrender),
+            ("The same", "Embree, depth only"): versus(frame, embree),
+            ("Step without echo, `small_house`", "reference step"): versus(step, reference_step),
+            (f"Default step, `{HOME}`", "reference step"): versus(home_step, reference_step),
+        }.items():
+            rows.setdefault(label, []).append(cell)
+    places = random_poses(office, 40)
+    with on_cores(1):
+        ears = activeloc.make_echo_sensor(office)
+        echo = versus(milliseconds(lambda pose: ears.record(pose, seed=1), places), peers.soundspaces_milliseconds(office, places))
+    rows["Echo at a new place, `office_scan`", "SoundSpaces, quick"] = [echo, ""]
+    print_table(("Work", "Peer", "160×120", "640×480"), [(*label, *cells) for label, cells in rows.items()])
+
+
+def vector_rates():
+    def rate(envs, steps):
+        envs.reset(seed=0)
+        actions = np.random.default_rng(0).integers(3, size=(steps // envs.num_envs, envs.num_envs))
+        return 1000 * envs.num_envs / milliseconds(envs.step, actions)
+
+    env = gym.make("ActiveLoc-v0", scene=HOME)
+    env.reset(seed=0)
+    has_ended = False
+
+    def step_or_reset(action):  # As a vector env counts its steps.
+        nonlocal has_ended
+        has_ended = env.reset() is None if has_ended else any(env.step(action)[2:4])
+
+    with on_cores(1):
+        single = 1000 / milliseconds(step_or_reset, np.random.default_rng(0).integers(3, size=2000))
+    rows = [("One env, one core", f"{single:.0f}", "1")]
+    for count, mode in ((16, None), (64, None), (16, "async")):
+        with on_cores(2):
+            envs = gym.make_vec("ActiveLoc-v0", count, mode, scene=HOME)
+            steps = rate(envs, 2560)
+            envs.close()
+        rows.append((f"{count} envs, {mode or 'native'}, two cores", f"{steps:.0f}", f"**{steps / single:.2f}×**"))
+    print_table((f"Default options, `{HOME}`", "Steps/s", "Ratio"), rows)
+
+
+def subdivided(scene):
+    """Ten times the triangles: every face is cut in 4, and half of those in 4 again."""
+    parts = []
+    for part in scene.parts():
+        uv = np.zeros((len(part.vertices), 2)) if part.uv is None else part.uv
+        fields, faces = np.hstack([part.vertices, part.colors, uv]), part.faces
+        fields, faces = trimesh.remesh.subdivide(fields, faces)
+        fields, faces = trimesh.remesh.subdivide(fields, faces, np.arange(len(faces)) % 2 == 0)
+        parts.append(MeshPart(part.name, fields[:, :3], faces, fields[:, 3:6].astype(np.uint8), fields[:, 6:], part.image))
+    return Scene.from_parts("subdivided", parts)
+
+
+def terrace(count):
+    """Copies of one home in a row, joined by a gap cut through all their walls."""
+    layout = generate_layout(77)
+    xs, ys = (np.array([solid.centre[axis] for solid in layout.solids]) for axis in (0, 1))
+    pitch, middle, parts = float(np.ptp(xs)) + 0.3, float(np.median(ys)), []
+    for part in mesh_of(layout):
+        corners = part.vertices[part.faces]
+        in_gap = (np.abs(corners[..., 1].mean(axis=1) - middle) < 0.7) & (corners[..., 2].max(axis=1) > 0.02)
+        part = dataclasses.replace(part, faces=part.faces[~in_gap | (corners[..., 2].min(axis=1) > 2.2)])
+        parts += [dataclasses.replace(part, vertices=part.vertices + (index * pitch, 0, 0)) for index in range(count) if len(part.faces)]
+    path = trimesh.creation.box(bounds=[(xs.min(), middle - 0.5, -0.05), (xs.min() + count * pitch, middle + 0.5, -0.005)])
+    return Scene.from_parts("terrace", [*parts, MeshPart("floor", path.vertices, path.faces, np.full((8, 3), 150, np.uint8))])
+
+
+def prepare_in_child(count):
+    """Prints area, seconds and peak memory beyond that of the loaded program."""
+    gym.make("ActiveLoc-v0", scene=data_path("office_scan"))
+    idle, start = resident_mb(), time.perf_counter()
+    env = gym.make("ActiveLoc-v0", scene=terrace(count) if count else HOME)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(env.unwrapped.briefing.plan.area_m2, time.perf_counter() - start, peak - idle)
+
+
+def scaling():
+    house = activeloc.load_scene(data_path("small_house"))
+    dense = subdivided(house)
+    small, large = step_milliseconds(house), step_milliseconds(dense)
+    rows = [(f"Default step, {len(house.faces):,} and {len(dense.faces):,} triangles", f"{small:.2f} ms", f"{large:.2f} ms", f"**{large / small:.2f}×**")]
+    results = []
+    for count in (0, 1, 10):
+        with tempfile.TemporaryDirectory() as cache, on_cores(2):
+            command = [sys.executable, "-c", f"import speed; speed.prepare_in_child({count})"]
+            environment = os.environ | {"ACTIVELOC_CACHE": cache, "ACTIVELOC_TEST_DATA": str(data_path("").resolve())}
+            output = subprocess.check_output(command, env=environment, cwd=Path(__file__).parent)
+        results.append([float(word) for word in output.split()])
+    for label, unit, one, ten in zip(("Floor area", "Preparation, two cores", "Its peak memory"), ("m²", "s", "MB"), *results[1:], strict=True):
+        rows.append((label, f"{one:.1f} {unit}", f"{ten:.1f} {unit}", f"**{ten / one:.1f}×**"))
+    print_table(("Scaling", "Small", "Large", "Ratio"), rows)
+    script = f"import gymnasium as g; g.make('activeloc:ActiveLoc-v0', scene='{HOME}').reset()"
+    start_up = milliseconds(lambda _: subprocess.check_call([sys.executable, "-c", script]), [None]) / 1000
+    print(f"\nPreparing {HOME}: {results[0][1]:.1f} s. Import, make and reset with warm caches: {start_up:.2f} s.")
+
+
+def resident_mb():
+    gc.collect()
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
+
+
+def memory():
+    def run(env, steps):
+        env.reset(seed=0)
+        for action in np.random.default_rng(0).integers(3, size=steps):
+            if any(env.step(action)[2:4]):
+                env.reset()
+        return env
+
+    env = run(gym.make("ActiveLoc-v0", scene=HOME), 10_000)
+    before = resident_mb()
+    others = [run(gym.make("ActiveLoc-v0", scene=HOME), 50) for _ in range(20)]
+    loaded = resident_mb()
+    run(env, 100_000)
+    print(f"\nOne more env: {(loaded - before) / len(others):.2f} MB. 100,000 steps: {resident_mb() - loaded:+.1f} MB.")
+
+
+if __name__ == "__main__":
+    sections = {"peers": against_peers, "vector": vector_rates, "scaling": scaling, "memory": memory}
+    print_machine()
+    for section in sys.argv[1:] or sections:
+        sections[section]()
