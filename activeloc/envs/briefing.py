@@ -36,6 +36,11 @@ class Briefing(Shared):
         centre, scale = self.map_frame
         return Place(centre[0] + x * scale, centre[1] + y * scale, math.atan2(sin, cos))
 
+    def doubt(self, translation_m: float, rotation_deg: float) -> float:
+        """Camera uncertainty as one number, in units of the stop rule's limits."""
+        limits = self.config.stopping
+        return float(translation_m / limits.translation_m + rotation_deg / limits.rotation_deg)
+
     def is_plausible(self, encoded: Array) -> bool:
         """Whether an encoded pose is upright, at the camera's height, and off the obstacles."""
         x, y, _ = self.place_of(encoded)
@@ -53,20 +58,23 @@ class Branch:
     """The true state, now or in a possible future. Looking ahead leaves the episode as it is."""
 
     state: State
-    _rules: Rules
-    _localizer: Localizer
+    rules: Rules
+    localizer: Localizer
+    futures: dict[int, "Branch"] = dataclasses.field(default_factory=dict)  # Those tried so far.
 
     def after(self, action: int) -> "Branch":
         """Exactly what the env would come to, noise included."""
-        localizer = (
-            copy.deepcopy(self._localizer) if is_stateful(self._localizer) else self._localizer
-        )
-        return Branch(self._rules.advance(localizer, self.state, action), self._rules, localizer)
+        if action not in self.futures:
+            localizer = self.localizer
+            localizer = copy.deepcopy(localizer) if is_stateful(localizer) else localizer
+            state = self.rules.advance(localizer, self.state, action)
+            self.futures[action] = Branch(state, self.rules, localizer)
+        return self.futures[action]
 
     @property
     def true_failures(self) -> Array:
         """As `Briefing.uncertainty`, but measured on the true scene."""
-        return self._rules.world.true_view_failures
+        return self.rules.world.true_view_failures
 
 
 LookAhead = Callable[[], Branch]

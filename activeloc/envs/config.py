@@ -92,11 +92,16 @@ class StoppingConfig(Options):
 
     translation_m: PositiveFloat = 0.05
     rotation_deg: PositiveFloat = 5.0
+    margin: NonNegativeFloat = 0.5  # Times the spread, added to the translation.
+    max_spread: PositiveFloat = 0.04
     min_agreement: Share = 0.3
-    max_conflict: Share = 0.25
+    max_conflict: Share = 0.1
     max_color_conflict: Share = 0.2
-    max_spread: PositiveFloat = 0.05
-    margin: NonNegativeFloat = 0.2  # Times the spread, added to the translation.
+    max_color_offset: PositiveFloat = 3.0
+    max_height_error_m: PositiveFloat = 0.018
+    max_tilt_deg: PositiveFloat = 1.2
+    rival_weight: Share = 0.5  # A hypothesis with this share of the best one's weight is a rival.
+    rival_margin: Share = 0.03  # How much more of its view must mismatch.
 
 
 class HardStartsConfig(Options):

@@ -61,7 +61,7 @@ class ActiveLocEnv(gym.Env[Observations, int]):
 
     def __init__(
         self,
-        scene: SceneSource | Sequence[SceneSource] = "home:0",
+        scene: SceneSource | World | Sequence[SceneSource] = "home:0",
         localizer: LocalizerSpec = "forest",
         render_mode: str | None = None,
         config: EnvConfig | None = None,
@@ -92,6 +92,7 @@ class ActiveLocEnv(gym.Env[Observations, int]):
         self._scene = 0
         self._localizers: dict[int, Localizer] = {}
         self._state: State | None = None
+        self._branch: Branch | None = None
         self._window: Any = None
 
     @property
@@ -106,8 +107,9 @@ class ActiveLocEnv(gym.Env[Observations, int]):
 
     def look_ahead(self) -> Branch:
         """The true state and its possible futures. An agent that uses this is privileged."""
-        rules = dataclasses.replace(self._stages[self._scene].rules, hears=False)
-        return Branch(self._current, rules, self._localizer)
+        if self._branch is None:
+            self._branch = Branch(self._current, self._stages[self._scene].rules, self._localizer)
+        return self._branch
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -124,7 +126,7 @@ class ActiveLocEnv(gym.Env[Observations, int]):
         stage = self._stages[int(scene)]
         motion = stage.rules.world.motion
         given = motion.checked_place(options["pose"]) if options.get("pose") is not None else None
-        self._scene, self._state = int(scene), None
+        self._scene, self._state, self._branch = int(scene), None, None
         for _ in range(1 if given else self.config.start_draws):
             place = given or motion.draw_place(stage.start_cells, rng)
             self._state = stage.rules.begin(
@@ -138,7 +140,12 @@ class ActiveLocEnv(gym.Env[Observations, int]):
         action, state = self.checked_action(action), self._current
         rules, exploration = self._stages[self._scene].rules, 0.0
         if action != Action.STOP:
-            self._state = state = rules.advance(self._localizer, state, action)
+            self._branch = self._branch and self._branch.futures.get(action)
+            if self._branch:  # A look-ahead has already been here.
+                state, self._localizers[self._scene] = self._branch.state, self._branch.localizer
+            else:
+                state = rules.advance(self._localizer, state, action)
+            self._state = state
             exploration = rules.exploration_reward(state)
         terminated = action == Action.STOP if self.config.stop == "agent" else state.localized
         truncated = not terminated and state.steps >= self.config.max_steps
@@ -168,7 +175,7 @@ class ActiveLocEnv(gym.Env[Observations, int]):
 
     def __getstate__(self) -> dict[str, Any]:
         current = {scene: each for scene, each in self._localizers.items() if scene == self._scene}
-        return vars(self) | {"_localizers": current, "_window": None}
+        return vars(self) | {"_localizers": current, "_branch": None, "_window": None}
 
     @property
     def _current(self) -> State:
@@ -183,11 +190,11 @@ class ActiveLocEnv(gym.Env[Observations, int]):
         return self._localizers[self._scene]
 
     def _prepare(
-        self, source: SceneSource, localizer: LocalizerSpec, given: GivenMapping
+        self, source: SceneSource | World, localizer: LocalizerSpec, given: GivenMapping
     ) -> "_Stage":
         """Does all the slow work now, so that no later step or forked worker has to."""
         config, draws = self.config, self.render_mode is not None
-        world = prepare_world(source, config.world, localizer, given)
+        world = source if isinstance(source, World) else prepare_world(source, config.world, localizer, given)
         hears, tracks_points = (
             draws or name in config.observations for name in ("echo", "world_map")
         )

@@ -13,7 +13,7 @@ from activeloc.core.arrays import Array
 from activeloc.envs.config import EnvConfig
 from activeloc.envs.maps import find_covered
 from activeloc.envs.motion import Place
-from activeloc.envs.stopping import camera_uncertainty, icp_accepts, verified_accepts
+from activeloc.envs.stopping import StopRules, camera_uncertainty
 from activeloc.envs.world import World
 from activeloc.geometry.icp import Alignment
 from activeloc.geometry.poses import pose_error
@@ -106,12 +106,7 @@ class Rules:
         estimate = localize_safely(
             localizer, view_for(localizer, frame), rng, config.maps.hypotheses
         )
-        alignment = estimate and world.model.align(frame, estimate.pose)
-        uncertainty = camera_uncertainty(alignment)
-        if config.stop == "icp":
-            localized = alignment is not None and icp_accepts(uncertainty, config.stopping)
-        else:
-            localized = verified_accepts(alignment, uncertainty, config.stopping)
+        alignment, localized = self._judge(frame, estimate)
         error = pose_error(estimate.pose, true_pose) if estimate else (math.inf, math.inf)
         estimated = (
             (estimate.pose.item(3), estimate.pose.item(7)) if estimate else (math.nan, math.nan)
@@ -132,13 +127,22 @@ class Rules:
             frame=frame,
             estimate=estimate,
             alignment=alignment,
-            uncertainty=uncertainty,
+            uncertainty=camera_uncertainty(alignment),
             localized=localized,
             error=error,
             is_success=config.succeeds(*error),
             path=(*path, Trace(place, estimated, cell)),
             covered=covered,
         )
+
+    def _judge(self, frame: Frame, estimate: Estimate | None) -> tuple[Alignment | None, bool]:
+        if estimate is None:
+            return None, False
+        rules = StopRules(self.world.model, self.world.plan, self.config)
+        alignment = rules.align(frame, estimate.pose)
+        if self.config.stop == "icp":
+            return alignment, rules.icp_accepts(alignment)
+        return alignment, rules.verified_accepts(frame, estimate, alignment)
 
     def _odometry(self, start: Place, end: Place, draws: Draws) -> Array:
         noise = self.config.noise

@@ -1,9 +1,17 @@
 """Camera uncertainty, and the rules that turn it into a stop."""
 
+import dataclasses
+import math
+
 import numpy as np
 
-from activeloc.envs.config import StoppingConfig
-from activeloc.geometry.icp import Alignment
+from activeloc.envs.config import EnvConfig, StoppingConfig
+from activeloc.core.arrays import Array
+from activeloc.localizers.protocol import Estimate
+from activeloc.mapping.frame import Frame
+from activeloc.mapping.model import SceneModel
+from activeloc.scenes.floor_plan import FloorPlan
+from activeloc.geometry.icp import Alignment, Exposure
 from activeloc.geometry.poses import pose_error
 
 MAX_UNCERTAINTY = (1.0, 45.0)
@@ -20,20 +28,66 @@ def camera_uncertainty(alignment: Alignment | None) -> tuple[float, float]:
     return min(MAX_UNCERTAINTY[0], distance), min(MAX_UNCERTAINTY[1], angle)
 
 
-def icp_accepts(uncertainty: tuple[float, float], limits: StoppingConfig) -> bool:
-    """The paper's rule."""
-    return uncertainty[0] <= limits.translation_m and uncertainty[1] <= limits.rotation_deg
-
-
-def verified_accepts(
-    alignment: Alignment | None, uncertainty: tuple[float, float], limits: StoppingConfig
-) -> bool:
-    """A small correction means little unless the view matches the model and pins the pose down."""
+def fits_model(alignment: Alignment, limits: StoppingConfig) -> bool:
+    """Whether a view matches the model, and has the structure to pin a pose down."""
     return (
-        alignment is not None
-        and icp_accepts((uncertainty[0] + limits.margin * alignment.spread, uncertainty[1]), limits)
+        alignment.spread <= limits.max_spread
         and alignment.agreement >= limits.min_agreement
         and alignment.conflict <= limits.max_conflict * alignment.overlap
         and alignment.color_conflict <= limits.max_color_conflict * alignment.agreement
-        and alignment.spread <= limits.max_spread
+        and alignment.color_offset <= limits.max_color_offset
     )
+
+
+@dataclasses.dataclass(frozen=True)
+class StopRules:
+    """Judges estimates from the scene model and the floor plan alone."""
+
+    model: SceneModel
+    plan: FloorPlan
+    config: EnvConfig
+
+    def align(self, frame: Frame, pose: Array) -> Alignment:
+        exposure = Exposure(1 / max(self.config.light, 1e-3), self.config.noise.color)
+        return self.model.align(frame, pose, exposure)
+
+    def icp_accepts(self, alignment: Alignment, margin: float = 0.0) -> bool:
+        """The paper's rule."""
+        distance, angle = camera_uncertainty(alignment)
+        limits = self.config.stopping
+        return distance + margin <= limits.translation_m and angle <= limits.rotation_deg
+
+    def verified_accepts(self, frame: Frame, estimate: Estimate, alignment: Alignment) -> bool:
+        limits = self.config.stopping
+        return (
+            fits_model(alignment, limits)
+            and self.icp_accepts(alignment, limits.margin * alignment.spread)
+            and self._can_stand(estimate.pose @ alignment.correction)
+            and not self._has_rival(frame, estimate, alignment)
+        )
+
+    def _can_stand(self, pose: Array) -> bool:
+        """The camera is level at a known height, and a wrong match rarely puts it there."""
+        limits, (x, y, z) = self.config.stopping, pose[:3, 3].tolist()
+        row, column = self.plan.cell(x, y)
+        nearby = np.s_[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
+        height_errors = np.abs(z - self.config.camera_height_m - self.plan.ground[nearby])
+        is_level = math.hypot(pose[2, 0], pose[2, 2]) <= math.radians(limits.max_tilt_deg)
+        return is_level and pose[2, 1] < 0 and bool((self.plan.free[nearby] & (height_errors <= limits.max_height_error_m)).any())
+
+    def _has_rival(self, frame: Frame, estimate: Estimate, alignment: Alignment) -> bool:
+        """Whether another of the localizer's hypotheses explains the view about as well."""
+        limits, refined = self.config.stopping, estimate.pose @ alignment.correction
+
+        def is_elsewhere(pose: Array) -> bool:
+            distance, angle = pose_error(pose, refined)
+            return distance > 2 * limits.translation_m or angle > 2 * limits.rotation_deg
+
+        strongest = max(weight for _, weight in estimate.hypotheses)
+        for pose, weight in estimate.hypotheses:
+            if weight >= limits.rival_weight * strongest and is_elsewhere(pose):
+                rival = self.align(frame, pose)
+                is_as_good = rival.agreement >= limits.min_agreement and rival.mismatch < alignment.mismatch + limits.rival_margin
+                if is_as_good and is_elsewhere(pose @ rival.correction):
+                    return True
+        return False

@@ -21,11 +21,11 @@ from activeloc.geometry.planes import (
     points_at,
 )
 from activeloc.geometry.rigid import SYSTEM_SIZE, Motion, add_row, along_axes, jacobian
-from activeloc.geometry.vectors import Vector, add, dot, load_vectors, scale, subtract
+from activeloc.geometry.vectors import Vector, add, dot, load_vectors, scale, select, subtract
 
 # Each iteration's stride over the image, and how many sigmas count as a match.
 _SCHEDULE = ((7, 24.0), (7, 16.0), (7, 12.0), (7, 8.0), (3, 6.0), (3, 5.0), (3, 4.0), (1, 3.0))
-_COLOR_SIGMA = 6.0
+_MODEL_COLOR_SIGMA = 5.0
 _DARK = 16.0
 _SLOPE_FIELDS = 6  # A normal, the grey level, and its slopes across and down.
 
@@ -39,8 +39,14 @@ class Alignment:
     agreement: float  # The share that matches it in geometry.
     conflict: float  # The share that lands on it, and lies behind or before it.
     color_conflict: float  # The share that matches in geometry and differs in colour.
+    color_offset: float  # The largest mean difference of a channel there, in observed levels.
     spread: float  # How loosely the structure that both images share holds the pose; about metres.
     residual: Array  # (H, W) metres between the surfaces before the correction; NaN where unknown
+
+    @property
+    def mismatch(self) -> float:
+        """The share of the overlap that conflicts in geometry or in colour."""
+        return (self.conflict + self.color_conflict) / max(self.overlap, 1e-9)
 
 
 class _Match(NamedTuple):
@@ -52,17 +58,25 @@ class _Match(NamedTuple):
     gap_sigma: Floats
     shade_slope: Vector  # Of the reference's grey level, per metre that the point moves.
     shade_gap: Floats
+    contrast: Floats  # The reference's change of grey level per pixel.
 
 
-def align(observed: Planes, reference: Planes, camera: Camera) -> Alignment:
+class Exposure(NamedTuple):
+    """How the observed colours differ from the reference's."""
+
+    gain: float = 0.0  # What they must be multiplied by. 0 means 1, unless the image is dark.
+    noise: float = 2.0  # Their standard deviation before that, in levels.
+
+
+def align(observed: Planes, reference: Planes, camera: Camera, exposure: Exposure) -> Alignment:
     """Finds the camera of `observed` in the frame of the camera of `reference`."""
-    correction, statistics = np.zeros((4, 4)), np.empty(5)
+    correction, statistics = np.zeros((4, 4)), np.empty(6)
     residual = np.empty(observed.values.shape[1], np.float32)
     slopes = scratch("slopes", (2, _SLOPE_FIELDS, len(residual)), np.float32)
-    _align(observed, reference, camera.intrinsics, slopes, correction, statistics, residual)
+    _align(observed, reference, camera.intrinsics, exposure, slopes, correction, statistics, residual)
     image = residual[: camera.width * camera.height].reshape(camera.height, camera.width)
-    overlap, agreement, conflict, color_conflict, spread = statistics.tolist()
-    return Alignment(correction, overlap, agreement, conflict, color_conflict, spread, image)
+    overlap, agreement, conflict, color_conflict, color_offset, spread = statistics.tolist()
+    return Alignment(correction, overlap, agreement, conflict, color_conflict, color_offset, spread, image)
 
 
 @inline
@@ -169,6 +183,7 @@ def _match(
         0.008 + 0.001 * depth * depth,
         _per_metre(across, down, point, intrinsics),
         lanes.load(slopes, 3 * stride + pixel) * gain - shade,
+        abs(across) + abs(down),
     )
 
 
@@ -203,13 +218,15 @@ def _add_shared(
 
 
 @inline
-def _color_gap(images: tuple[Planes, Planes], pixel: int, target: Ints, gain: float) -> Floats:
+def _color_gap(images: tuple[Planes, Planes], pixel: int, target: Ints, gain: float, channel: int) -> Floats:
     observed, reference = images
-    gap = lanes.splat(0.0)
-    for channel in range(3):
-        theirs = lanes.gather(reference.values, target + channel * reference.values.shape[1])
-        gap = lanes.maximum(gap, abs(load_shifted(observed, channel, pixel, 0) * gain - theirs))
-    return gap
+    theirs = lanes.gather(reference.values, target + channel * reference.values.shape[1])
+    return load_shifted(observed, channel, pixel, 0) * gain - theirs
+
+
+@inline
+def _color_sigma(exposure: Exposure) -> Floats:
+    return lanes.splat(_MODEL_COLOR_SIGMA + 0.5 * exposure.noise * exposure.gain)
 
 
 @inline
@@ -218,12 +235,13 @@ def _judge(
     slopes: Array,
     intrinsics: Intrinsics,
     motion: Motion,
-    gain: float,
+    exposure: Exposure,
     statistics: Array,
 ) -> None:
     system, stride = lanes.local(SYSTEM_SIZE, np.float32), slopes.shape[2]
     rigid.clear(system)
-    color_sigma = lanes.splat(_COLOR_SIGMA + gain - 1.0)
+    gain, color_sigma = exposure.gain, _color_sigma(exposure)
+    offset = lanes.splat(0.0), lanes.splat(0.0), lanes.splat(0.0)
     seen = landed = agreed = discoloured = 0
     for pixel in range(0, images[0].width * images[0].height, WIDTH):
         match = _match(images, slopes, intrinsics, motion, gain, pixel)
@@ -250,8 +268,16 @@ def _judge(
             match.shade_slope,
             _weight(match.shade_gap, color_sigma, 6.0),
         )
-        allowed = 2.5 * color_sigma + (abs(across) + abs(down)) * gain
-        differs = agrees & (_color_gap(images, pixel, match.pixel, gain) > allowed)
+        gaps = (
+            _color_gap(images, pixel, match.pixel, gain, 0),
+            _color_gap(images, pixel, match.pixel, gain, 1),
+            _color_gap(images, pixel, match.pixel, gain, 2),
+        )
+        offset = select(agrees, add(offset, gaps), offset)
+        # Look-alike places differ by a few levels, so only edges may excuse more than noise does.
+        contrast = lanes.maximum((abs(across) + abs(down)) * gain, match.contrast)
+        allowed = 1.5 + 0.75 * exposure.noise * gain + 1.5 * contrast
+        differs = agrees & (lanes.maximum(abs(gaps[0]), lanes.maximum(abs(gaps[1]), abs(gaps[2]))) > allowed)
         seen += lanes.bit_count(lanes.bits(load_shifted(images[0], DEPTH, pixel, 0) > 0.0))
         landed += lanes.bit_count(lanes.bits(match.lands))
         agreed += lanes.bit_count(lanes.bits(agrees))
@@ -264,7 +290,9 @@ def _judge(
     spread = np.sqrt(
         lanes.lane(rigid.variance(system, 1.0), 0) * images[0].width * images[0].height / 100
     )
-    statistics[4] = spread if spread < 1.0 else 1.0
+    largest = max(abs(lanes.total(offset[0])), abs(lanes.total(offset[1])), abs(lanes.total(offset[2])))
+    statistics[4] = largest / (max(agreed, 1) * gain)
+    statistics[5] = spread if spread < 1.0 else 1.0
 
 
 @kernel
@@ -272,6 +300,7 @@ def _align(
     observed: Planes,
     reference: Planes,
     intrinsics: Intrinsics,
+    exposure: Exposure,
     slopes: Array,
     correction: Array,
     statistics: Array,
@@ -280,8 +309,9 @@ def _align(
     images, system = (observed, reference), lanes.local(SYSTEM_SIZE, np.float32)
     brightness = _find_slopes(observed, intrinsics, slopes[0])
     reference_brightness = _find_slopes(reference, intrinsics, slopes[1])
-    gain = max(reference_brightness / max(brightness, 0.5), 1.0) if brightness < _DARK else 1.0
-    color_sigma = lanes.splat(_COLOR_SIGMA + gain - 1.0)
+    guess = max(reference_brightness / max(brightness, 0.5), 1.0) if brightness < _DARK else 1.0
+    exposure = Exposure(exposure.gain or guess, exposure.noise)
+    gain, color_sigma = exposure.gain, _color_sigma(exposure)
     zero, one = lanes.splat(0.0), lanes.splat(1.0)
     motion = ((one, zero, zero), (zero, one, zero), (zero, zero, one)), (zero, zero, zero)
     for pixel in range(0, observed.width * observed.height, WIDTH):
@@ -311,7 +341,7 @@ def _align(
         rigid.pool_lanes(system)
         shift, rotation = rigid.solve(system, 20.0 * blocks / stride)
         motion = rigid.moved(motion, shift, rotation)
-    _judge(images, slopes, intrinsics, motion, gain, statistics)
+    _judge(images, slopes, intrinsics, motion, exposure, statistics)
     for axis in range(3):
         correction[axis, 3] = lanes.lane(motion[1][axis], 0)
         for column in range(3):

@@ -7,7 +7,7 @@ import numpy as np
 
 from activeloc.core.arrays import Array, Shared
 from activeloc.geometry.camera import Camera
-from activeloc.geometry.icp import Alignment, align
+from activeloc.geometry.icp import Alignment, Exposure, align
 from activeloc.geometry.planes import DEPTH
 from activeloc.mapping.frame import Frame, checked_poses
 from activeloc.mapping.fusion import fuse_mesh
@@ -43,7 +43,7 @@ class SceneModel(Shared):
         chosen = corners[rng.choice(len(areas), count, p=areas / areas.sum())]
         return (rng.dirichlet((1, 1, 1), count)[..., None] * chosen).sum(axis=1, dtype=np.float32)
 
-    def align(self, frame: Frame, pose: Array) -> Alignment:
+    def align(self, frame: Frame, pose: Array, exposure: Exposure = Exposure()) -> Alignment:
         """Coloured ICP of a frame against the model rendered at `pose`.
 
         `pose @ alignment.correction` is the refined pose.
@@ -51,7 +51,7 @@ class SceneModel(Shared):
         observed, camera = frame.binned(_ICP_WIDTH)
         far_m = max(float(observed.values[DEPTH].max()), _LEAST_FAR_M) + _FAR_MARGIN_M
         reference, _ = Frame(camera, *self.render(pose, camera, far_m)).binned(camera.width)
-        return align(observed, reference, camera)
+        return align(observed, reference, camera, exposure)
 
 
 def model_arrays(

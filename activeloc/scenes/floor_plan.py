@@ -35,6 +35,11 @@ class FloorPlan(Shared):
         rows, columns = self.free.shape
         return int(min(max(row, 0), rows - 1)), int(min(max(column, 0), columns - 1))
 
+    def cells(self, points: Array) -> tuple[Array, Array]:
+        """`cell` for (..., 2) points, as an index into the plan's arrays."""
+        index = np.clip((points - self.origin) / CELL_M, 0, np.array(self.free.shape[::-1]) - 1).astype(np.intp)
+        return index[..., 1], index[..., 0]
+
     def centres(self, cells: Array) -> Array:
         """The (x, y) of (..., 2) rows and columns."""
         points: Array = (np.asarray(cells)[..., ::-1] + 0.5) * CELL_M + self.origin

@@ -1,0 +1,92 @@
+"""Counts the actions that it takes to reach a goal, by place and heading."""
+
+import math
+
+import numpy as np
+from scipy import ndimage, sparse, spatial
+
+from activeloc.core.arrays import Array
+from activeloc.envs.briefing import Briefing
+from activeloc.scenes.floor_plan import CELL_M
+
+UNREACHABLE = 1e3
+_CAUTION_M = 0.15
+_CAUTION_STEPS = 1.5
+_RETRY_STEPS = 5.0
+_NEARBY = CELL_M * (np.array(sorted(np.ndindex(7, 7), key=lambda at: math.dist(at, (3, 3)))) - 3)
+
+
+class StepField:
+    """`goal_costs` is (sites, headings): the steps still expected at a goal, and inf elsewhere."""
+
+    def __init__(self, briefing: Briefing, goal_costs: Array) -> None:
+        self._plan, motion = briefing.plan, briefing.config.motion
+        self._turn, self._forward_m = math.radians(motion.turn_deg), motion.forward_m
+        self._headings = max(round(math.tau / self._turn), 1)
+        free = self._plan.free
+        cells = np.argwhere(free)
+        self._nodes = np.where(free, free.cumsum().reshape(free.shape) - 1, len(cells))
+        spare = self._plan.clearance[free] - motion.radius_m
+        self._tolls = np.append(1 + _CAUTION_STEPS * np.clip(1 - spare / _CAUTION_M, 0, 1), UNREACHABLE)
+        yaws = np.arange(self._headings) * math.tau / self._headings
+        sampled = np.rint(yaws / math.tau * goal_costs.shape[1]).astype(int) % goal_costs.shape[1]
+        goals = goal_costs[briefing.site_of_cell[free]][:, sampled]
+        steps = self._solve(self._plan.centres(cells), yaws, goals)
+        outside = np.full((1, self._headings), UNREACHABLE)
+        self._goals, self._steps = (np.vstack([each.clip(max=UNREACHABLE), outside]).astype(np.float32) for each in (goals, steps))
+
+    def action_costs(self, places: Array) -> Array:
+        """(n, 3): the steps to a goal from each (x, y, yaw), by the first action."""
+        most = max(self._headings // 2, 1)
+        turns = np.arange(-most, most + 1)
+        yaws = places[:, 2:] + turns * self._turn
+        ends = self._after_forward(places[:, None, :2], yaws)
+        onward = self._tolls[ends] + self._read(self._steps, ends, yaws)
+        here = self._read(self._goals, self._node_at(places[:, None, :2]), yaws)
+        costs = np.abs(turns) + np.minimum(onward, here)
+        return np.stack([onward[:, most], costs[:, most + 1 :].min(axis=1), costs[:, :most].min(axis=1)], axis=1)
+
+    def nearest_free(self, places: Array) -> Array:
+        """Moves places that are just inside an obstacle's margin out of it."""
+        is_free = self._node_at(places[:, None, :2] + _NEARBY) < len(self._tolls) - 1
+        return np.column_stack([places[:, :2] + _NEARBY[is_free.argmax(axis=1)], places[:, 2]])
+
+    def _node_at(self, points: Array) -> Array:
+        return self._nodes[self._plan.cells(points)]
+
+    def _after_forward(self, points: Array, yaws: Array) -> Array:
+        """The node after a step forward; the outside node where the way is blocked."""
+        samples = math.ceil(self._forward_m / CELL_M)
+        way = np.stack([np.cos(yaws), np.sin(yaws)], axis=-1)[..., None, :] * self._forward_m
+        nodes = self._node_at(points[..., None, :] + way * (np.arange(1, samples + 1) / samples)[:, None])
+        outside = len(self._tolls) - 1
+        return np.where((nodes == outside).any(axis=-1), outside, nodes[..., -1])
+
+    def _read(self, table: Array, nodes: Array, yaws: Array) -> Array:
+        return table[nodes, np.rint(yaws / math.tau * self._headings).astype(int) % self._headings]
+
+    def _solve(self, points: Array, yaws: Array, goals: Array) -> Array:
+        """Dijkstra backwards, from one extra node that leads to every goal."""
+        states = np.arange(goals.size).reshape(goals.shape)
+        ends = self._after_forward(points[:, None], yaws)
+        can_go, is_goal = ends < len(points), np.isfinite(goals)
+        edges = (
+            (np.roll(states, 1, axis=1), states, 1.0),
+            (np.roll(states, -1, axis=1), states, 1.0),
+            ((ends * len(yaws) + np.arange(len(yaws)))[can_go], states[can_go], self._tolls[ends[can_go]]),
+            (goals.size, states[is_goal], goals[is_goal] + 1e-6),
+        )
+        columns = zip(*([each.ravel() for each in np.broadcast_arrays(*edge)] for edge in edges), strict=True)
+        sources, targets, costs = map(np.concatenate, columns)
+        graph = sparse.csr_array((costs, (sources, targets)), shape=(goals.size + 1,) * 2)
+        return sparse.csgraph.dijkstra(graph, indices=goals.size)[:-1].reshape(goals.shape)
+
+
+def view_costs(briefing: Briefing, failures: Array) -> Array:
+    """Goal costs for views that localize. One among failing neighbours is likely luck."""
+    tree = spatial.KDTree(briefing.sites)
+    gaps, near = tree.query(briefing.sites, 5, distance_upper_bound=1.2 * briefing.config.maps.spacing_m)
+    successes = np.vstack([1.0 - failures, np.zeros(failures.shape[1])])
+    nearby = successes[near].sum(axis=1) / np.isfinite(gaps).sum(axis=1, keepdims=True)
+    chance = 0.3 * successes[:-1] + 0.5 * nearby + 0.2 * ndimage.uniform_filter1d(nearby, 3, axis=1, mode="wrap")
+    return np.where(chance > 0.4 * chance.max(), _RETRY_STEPS * (1 / np.maximum(chance, 1e-3) - 1), np.inf)

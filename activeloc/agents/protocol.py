@@ -1,0 +1,83 @@
+"""What an agent is."""
+
+import abc
+import functools
+import weakref
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+
+from activeloc.core.arrays import Array
+from activeloc.envs.briefing import Briefing, LookAhead
+from activeloc.envs.config import StopRule
+from activeloc.envs.motion import Action
+
+Observed: TypeAlias = Mapping[str, Array]
+
+
+Prepared = TypeVar("Prepared")
+
+
+def per_scene(prepare: Callable[[Briefing], Prepared]) -> Callable[[Briefing], Prepared]:
+    """Keeps a function's result for as long as its briefing lives."""
+    results: weakref.WeakKeyDictionary[Briefing, Prepared] = weakref.WeakKeyDictionary()
+
+    @functools.wraps(prepare)
+    def recall(briefing: Briefing) -> Prepared:
+        if briefing not in results:
+            results[briefing] = prepare(briefing)
+        return results[briefing]
+
+    return recall
+
+
+class Answer(NamedTuple):
+    pose: Array | None  # 4×4; None stands for the localizer's estimate at that step.
+    step: int
+
+
+class Agent(Protocol):
+    """Any class with these two methods is an agent.
+
+    It may also have:
+
+    - `stop`: the stop rule that it needs. The default is "verified".
+    - `observations`: the names that it reads. The default is all of them.
+    - `seed(number)`, which the benchmark calls before each episode.
+    - `answer()`: an `Answer` to be judged in place of the localizer's last estimate.
+    - `privileged = True`, to be given `env.unwrapped.look_ahead` as a second argument of `reset`.
+    """
+
+    def reset(self, briefing: Briefing) -> None: ...
+
+    def act(self, observation: Observed) -> int: ...
+
+
+class BaseAgent(abc.ABC):
+    """Keeps the briefing and a seeded generator."""
+
+    stop: StopRule = "verified"
+    observations: tuple[str, ...] = ("collided",)
+    privileged = False
+    briefing: Briefing
+
+    def __init__(self, seed: int = 0) -> None:
+        self.seed(seed)
+
+    def seed(self, number: int) -> None:
+        self.rng = np.random.default_rng(number)
+
+    def reset(self, briefing: Briefing, look_ahead: LookAhead | None = None) -> None:
+        self.briefing = briefing
+        self.begin()
+
+    def begin(self) -> None:  # noqa: B027
+        """Sets up one episode."""
+
+    @abc.abstractmethod
+    def act(self, observation: Observed) -> int: ...
+
+    def finish(self) -> Action:
+        """Stops where the env lets an agent stop, and otherwise looks around."""
+        return Action.STOP if self.briefing.config.stop == "agent" else Action.LEFT

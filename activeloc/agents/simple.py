@@ -1,0 +1,36 @@
+"""Baselines that need no map."""
+
+from activeloc.agents.protocol import Answer, BaseAgent, Observed
+from activeloc.envs.motion import Action
+
+
+class NoMovement(BaseAgent):
+    """Answers with the first frame's estimate. It has no move to offer under any other rule."""
+
+    stop = "agent"
+
+    def act(self, observation: Observed) -> int:
+        return Action.STOP
+
+
+class RandomWalk(BaseAgent):
+    def act(self, observation: Observed) -> int:
+        return int(self.rng.integers(3))
+
+
+class TurnAround(BaseAgent):
+    """Turns a full circle, and answers with the estimate of least camera uncertainty."""
+
+    stop = "agent"
+    observations = ("camera_uncertainty",)
+
+    def begin(self) -> None:
+        self._doubts: list[float] = []
+
+    def act(self, observation: Observed) -> int:
+        self._doubts.append(self.briefing.doubt(*observation["camera_uncertainty"]))
+        turns = round(360 / self.briefing.config.motion.turn_deg)
+        return Action.LEFT if len(self._doubts) <= turns else self.finish()
+
+    def answer(self) -> Answer:
+        return Answer(None, self._doubts.index(min(self._doubts)))
