@@ -13,12 +13,15 @@ __version__ = "0.1.0"
 _HOMES = {
     "Action": "envs.motion",
     "ActiveLocError": "core.errors",
+    "Answer": "agents.protocol",
     "Briefing": "envs.briefing",
     "Camera": "geometry.camera",
     "EnvConfig": "envs.config",
+    "EpisodeSet": "benchmark.episodes",
     "Estimate": "localizers.protocol",
     "Frame": "mapping.frame",
     "Hypothesis": "localizers.protocol",
+    "Results": "benchmark.results",
     "Scene": "scenes.scene",
     "SceneModel": "mapping.model",
     "check_localizer": "localizers.checker",
@@ -29,6 +32,7 @@ _HOMES = {
     "make_localizer": "localizers.registry",
     "make_renderer": "render.backends",
     "pose_error": "geometry.poses",
+    "run_benchmark": "benchmark.runner",
     "spectrogram": "audio.signals",
 }
 __all__ = list(_HOMES)

@@ -31,7 +31,10 @@ def data_path(name):
 def random_poses(scene, count, seed=0):
     plan, rng = floor_plan_of(scene), np.random.default_rng(seed)
     places = rng.choice(plan.centres(np.argwhere(plan.free)), count)
-    return [activeloc.level_pose(x, y, plan.ground_at(x, y) + 1, rng.uniform(0, 2 * np.pi)) for x, y in places]
+    return [
+        activeloc.level_pose(x, y, plan.ground_at(x, y) + 1, rng.uniform(0, 2 * np.pi))
+        for x, y in places
+    ]
 
 
 @contextlib.contextmanager
@@ -70,5 +73,8 @@ def print_table(header, rows):
 
 def print_machine():
     lines = Path("/proc/cpuinfo").read_text().splitlines()
-    model = next((line.partition(":")[2].strip() for line in lines if "model name" in line), platform.machine())
+    model = next(
+        (line.partition(":")[2].strip() for line in lines if "model name" in line),
+        platform.machine(),
+    )
     print(f"{model}, {len(CORES)} cores, Python {platform.python_version()}")

@@ -38,13 +38,17 @@ class ReferenceStep:
 
         self.o3d, self.renderer = open3d, StockPyrender(scene, camera)
         open3d.utility.set_verbosity_level(open3d.utility.VerbosityLevel.Error)
-        self.intrinsics = open3d.camera.PinholeCameraIntrinsic(camera.width, camera.height, *camera.intrinsics)
+        self.intrinsics = open3d.camera.PinholeCameraIntrinsic(
+            camera.width, camera.height, *camera.intrinsics
+        )
         self.rng = np.random.default_rng(0)
         self.map_points = self.rng.choice(scene.vertices, 16384)
 
     def cloud(self, pose):
         geometry = self.o3d.geometry
-        rgb, depth = (geometry.Image(np.ascontiguousarray(each)) for each in self.renderer.render(pose))
+        rgb, depth = (
+            geometry.Image(np.ascontiguousarray(each)) for each in self.renderer.render(pose)
+        )
         image = geometry.RGBDImage.create_from_color_and_depth(rgb, depth, 1.0, 5.0, False)
         return geometry.PointCloud.create_from_rgbd_image(image, self.intrinsics)
 
@@ -60,7 +64,9 @@ class ReferenceStep:
             target.estimate_normals(self.o3d.geometry.KDTreeSearchParamHybrid(2 * voxel, 30))
             criteria = registration.ICPConvergenceCriteria(1e-6, 1e-6, iterations)
             try:
-                correction = registration.registration_colored_icp(source, target, voxel, correction, criteria=criteria).transformation
+                correction = registration.registration_colored_icp(
+                    source, target, voxel, correction, criteria=criteria
+                ).transformation
             except RuntimeError:  # No correspondences.
                 break
         points = np.asarray(observed.points) @ estimate[:3, :3].T + estimate[:3, 3]
@@ -73,7 +79,9 @@ def embree_depth(scene, camera):
     import open3d
 
     caster = open3d.t.geometry.RaycastingScene(nthreads=1)
-    caster.add_triangles(open3d.core.Tensor(scene.vertices.copy()), open3d.core.Tensor(scene.faces.astype(np.uint32)))
+    caster.add_triangles(
+        open3d.core.Tensor(scene.vertices.copy()), open3d.core.Tensor(scene.faces.astype(np.uint32))
+    )
     fx, fy, cx, cy = camera.intrinsics
     matrix = np.array([[fx, 0, cx + 0.5], [0, fy, cy + 0.5], [0, 0, 1]])
 

@@ -45,7 +45,9 @@ def versus(ours, theirs):
 
 
 def against_peers():
-    house, office = (activeloc.load_scene(data_path(name)) for name in ("small_house", "office_scan"))
+    house, office = (
+        activeloc.load_scene(data_path(name)) for name in ("small_house", "office_scan")
+    )
     poses, rows = random_poses(house, 40), {}
     for resolution in RESOLUTIONS:
         camera = activeloc.Camera.centred(*resolution)
@@ -68,9 +70,14 @@ def against_peers():
     places = random_poses(office, 40)
     with on_cores(1):
         ears = activeloc.make_echo_sensor(office)
-        echo = versus(milliseconds(lambda pose: ears.record(pose, seed=1), places), peers.soundspaces_milliseconds(office, places))
+        echo = versus(
+            milliseconds(lambda pose: ears.record(pose, seed=1), places),
+            peers.soundspaces_milliseconds(office, places),
+        )
     rows["Echo at a new place, `office_scan`", "SoundSpaces, quick"] = [echo, ""]
-    print_table(("Work", "Peer", "160×120", "640×480"), [(*label, *cells) for label, cells in rows.items()])
+    print_table(
+        ("Work", "Peer", "160×120", "640×480"), [(*label, *cells) for label, cells in rows.items()]
+    )
 
 
 def vector_rates():
@@ -95,7 +102,13 @@ def vector_rates():
             envs = gym.make_vec("ActiveLoc-v0", count, mode, scene=HOME)
             steps = rate(envs, 2560)
             envs.close()
-        rows.append((f"{count} envs, {mode or 'native'}, two cores", f"{steps:.0f}", f"**{steps / single:.2f}×**"))
+        rows.append(
+            (
+                f"{count} envs, {mode or 'native'}, two cores",
+                f"{steps:.0f}",
+                f"**{steps / single:.2f}×**",
+            )
+        )
     print_table((f"Default options, `{HOME}`", "Steps/s", "Ratio"), rows)
 
 
@@ -107,7 +120,16 @@ def subdivided(scene):
         fields, faces = np.hstack([part.vertices, part.colors, uv]), part.faces
         fields, faces = trimesh.remesh.subdivide(fields, faces)
         fields, faces = trimesh.remesh.subdivide(fields, faces, np.arange(len(faces)) % 2 == 0)
-        parts.append(MeshPart(part.name, fields[:, :3], faces, fields[:, 3:6].astype(np.uint8), fields[:, 6:], part.image))
+        parts.append(
+            MeshPart(
+                part.name,
+                fields[:, :3],
+                faces,
+                fields[:, 3:6].astype(np.uint8),
+                fields[:, 6:],
+                part.image,
+            )
+        )
     return Scene.from_parts("subdivided", parts)
 
 
@@ -118,11 +140,24 @@ def terrace(count):
     pitch, middle, parts = float(np.ptp(xs)) + 0.3, float(np.median(ys)), []
     for part in mesh_of(layout):
         corners = part.vertices[part.faces]
-        in_gap = (np.abs(corners[..., 1].mean(axis=1) - middle) < 0.7) & (corners[..., 2].max(axis=1) > 0.02)
-        part = dataclasses.replace(part, faces=part.faces[~in_gap | (corners[..., 2].min(axis=1) > 2.2)])
-        parts += [dataclasses.replace(part, vertices=part.vertices + (index * pitch, 0, 0)) for index in range(count) if len(part.faces)]
-    path = trimesh.creation.box(bounds=[(xs.min(), middle - 0.5, -0.05), (xs.min() + count * pitch, middle + 0.5, -0.005)])
-    return Scene.from_parts("terrace", [*parts, MeshPart("floor", path.vertices, path.faces, np.full((8, 3), 150, np.uint8))])
+        in_gap = (np.abs(corners[..., 1].mean(axis=1) - middle) < 0.7) & (
+            corners[..., 2].max(axis=1) > 0.02
+        )
+        part = dataclasses.replace(
+            part, faces=part.faces[~in_gap | (corners[..., 2].min(axis=1) > 2.2)]
+        )
+        parts += [
+            dataclasses.replace(part, vertices=part.vertices + (index * pitch, 0, 0))
+            for index in range(count)
+            if len(part.faces)
+        ]
+    path = trimesh.creation.box(
+        bounds=[(xs.min(), middle - 0.5, -0.05), (xs.min() + count * pitch, middle + 0.5, -0.005)]
+    )
+    return Scene.from_parts(
+        "terrace",
+        [*parts, MeshPart("floor", path.vertices, path.faces, np.full((8, 3), 150, np.uint8))],
+    )
 
 
 def prepare_in_child(count):
@@ -138,20 +173,39 @@ def scaling():
     house = activeloc.load_scene(data_path("small_house"))
     dense = subdivided(house)
     small, large = step_milliseconds(house), step_milliseconds(dense)
-    rows = [(f"Default step, {len(house.faces):,} and {len(dense.faces):,} triangles", f"{small:.2f} ms", f"{large:.2f} ms", f"**{large / small:.2f}×**")]
+    rows = [
+        (
+            f"Default step, {len(house.faces):,} and {len(dense.faces):,} triangles",
+            f"{small:.2f} ms",
+            f"{large:.2f} ms",
+            f"**{large / small:.2f}×**",
+        )
+    ]
     results = []
     for count in (0, 1, 10):
         with tempfile.TemporaryDirectory() as cache, on_cores(2):
             command = [sys.executable, "-c", f"import speed; speed.prepare_in_child({count})"]
-            environment = os.environ | {"ACTIVELOC_CACHE": cache, "ACTIVELOC_TEST_DATA": str(data_path("").resolve())}
+            environment = os.environ | {
+                "ACTIVELOC_CACHE": cache,
+                "ACTIVELOC_TEST_DATA": str(data_path("").resolve()),
+            }
             output = subprocess.check_output(command, env=environment, cwd=Path(__file__).parent)
         results.append([float(word) for word in output.split()])
-    for label, unit, one, ten in zip(("Floor area", "Preparation, two cores", "Its peak memory"), ("m²", "s", "MB"), *results[1:], strict=True):
+    for label, unit, one, ten in zip(
+        ("Floor area", "Preparation, two cores", "Its peak memory"),
+        ("m²", "s", "MB"),
+        *results[1:],
+        strict=True,
+    ):
         rows.append((label, f"{one:.1f} {unit}", f"{ten:.1f} {unit}", f"**{ten / one:.1f}×**"))
     print_table(("Scaling", "Small", "Large", "Ratio"), rows)
     script = f"import gymnasium as g; g.make('activeloc:ActiveLoc-v0', scene='{HOME}').reset()"
-    start_up = milliseconds(lambda _: subprocess.check_call([sys.executable, "-c", script]), [None]) / 1000
-    print(f"\nPreparing {HOME}: {results[0][1]:.1f} s. Import, make and reset with warm caches: {start_up:.2f} s.")
+    start_up = (
+        milliseconds(lambda _: subprocess.check_call([sys.executable, "-c", script]), [None]) / 1000
+    )
+    print(
+        f"\nPreparing {HOME}: {results[0][1]:.1f} s. Import, make and reset with warm caches: {start_up:.2f} s."
+    )
 
 
 def resident_mb():
@@ -172,11 +226,18 @@ def memory():
     others = [run(gym.make("ActiveLoc-v0", scene=HOME), 50) for _ in range(20)]
     loaded = resident_mb()
     run(env, 100_000)
-    print(f"\nOne more env: {(loaded - before) / len(others):.2f} MB. 100,000 steps: {resident_mb() - loaded:+.1f} MB.")
+    print(
+        f"\nOne more env: {(loaded - before) / len(others):.2f} MB. 100,000 steps: {resident_mb() - loaded:+.1f} MB."
+    )
 
 
 if __name__ == "__main__":
-    sections = {"peers": against_peers, "vector": vector_rates, "scaling": scaling, "memory": memory}
+    sections = {
+        "peers": against_peers,
+        "vector": vector_rates,
+        "scaling": scaling,
+        "memory": memory,
+    }
     print_machine()
     for section in sys.argv[1:] or sections:
         sections[section]()

@@ -23,18 +23,27 @@ class PoseGrid:
         plan, motion = briefing.plan, briefing.config.motion
         self.sites, self.headings = plan.centres(plan.sites(spacing_m)), headings
         yaws = np.arange(headings) * math.tau / headings
-        self.places = np.column_stack([np.repeat(self.sites, headings, axis=0), np.tile(yaws, len(self.sites))])
+        self.places = np.column_stack(
+            [np.repeat(self.sites, headings, axis=0), np.tile(yaws, len(self.sites))]
+        )
         self._plan, self._site_of_cell = plan, plan.site_of_cell(spacing_m)
         turn = math.radians(motion.turn_deg)
-        self.successors = np.array([self._after(*move) for move in ((motion.forward_m, 0), (0, turn), (0, -turn))])
+        self.successors = np.array(
+            [self._after(*move) for move in ((motion.forward_m, 0), (0, turn), (0, -turn))]
+        )
 
     def _after(self, metres: float, radians: float) -> Array:
         yaws = self.places[:, 2]
         way = metres * np.column_stack([np.cos(yaws), np.sin(yaws)])
         middle, end = (self._plan.cells(self.places[:, :2] + share * way) for share in (0.5, 1))
         own = np.arange(len(yaws)) // self.headings
-        sites = np.where(self._plan.free[middle] & self._plan.free[end], self._site_of_cell[end], own)
-        return sites * self.headings + np.rint((yaws + radians) / math.tau * self.headings).astype(int) % self.headings
+        sites = np.where(
+            self._plan.free[middle] & self._plan.free[end], self._site_of_cell[end], own
+        )
+        return (
+            sites * self.headings
+            + np.rint((yaws + radians) / math.tau * self.headings).astype(int) % self.headings
+        )
 
 
 class GridBelief:
@@ -47,11 +56,15 @@ class GridBelief:
     def shift(self, action: int, collided: bool) -> None:
         """Moves the belief, and blurs it for the noise of the action and the grid's coarseness."""
         before = self.probabilities
-        moved = before if collided else np.bincount(self.grid.successors[action], before, len(before))
+        moved = (
+            before if collided else np.bincount(self.grid.successors[action], before, len(before))
+        )
         if action == 0:
             moved = 0.85 * moved + 0.15 * before
         by_heading = moved.reshape(-1, self.grid.headings)
-        blurred = 0.8 * by_heading + 0.1 * (np.roll(by_heading, 1, axis=1) + np.roll(by_heading, -1, axis=1))
+        blurred = 0.8 * by_heading + 0.1 * (
+            np.roll(by_heading, 1, axis=1) + np.roll(by_heading, -1, axis=1)
+        )
         self.probabilities = blurred.ravel() + _KIDNAP / len(before)
 
     def weigh(self, log_likelihoods: Array) -> None:
@@ -80,8 +93,14 @@ class ActiveMarkov(BaseAgent):
         scan = read_scan(self.briefing, observation["depth"])
         belief.weigh(-_TEMPER * self._table.misfit(belief.grid.places, scan, _SIGMA_M))
         states = self.rng.choice(len(belief.probabilities), _STATES_WEIGHED, p=belief.probabilities)
-        entropies = [self._expected_entropy(moved[states], scan) for moved in belief.grid.successors]
-        self._action = int(np.argmin(np.array(entropies) + (np.inf if collided else 0, 0, 0) + 1e-3 * self.rng.random(3)))
+        entropies = [
+            self._expected_entropy(moved[states], scan) for moved in belief.grid.successors
+        ]
+        self._action = int(
+            np.argmin(
+                np.array(entropies) + (np.inf if collided else 0, 0, 0) + 1e-3 * self.rng.random(3)
+            )
+        )
         return self._action
 
     def _expected_entropy(self, samples: Array, scan: Scan) -> float:

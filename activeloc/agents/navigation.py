@@ -27,13 +27,18 @@ class StepField:
         cells = np.argwhere(free)
         self._nodes = np.where(free, free.cumsum().reshape(free.shape) - 1, len(cells))
         spare = self._plan.clearance[free] - motion.radius_m
-        self._tolls = np.append(1 + _CAUTION_STEPS * np.clip(1 - spare / _CAUTION_M, 0, 1), UNREACHABLE)
+        self._tolls = np.append(
+            1 + _CAUTION_STEPS * np.clip(1 - spare / _CAUTION_M, 0, 1), UNREACHABLE
+        )
         yaws = np.arange(self._headings) * math.tau / self._headings
         sampled = np.rint(yaws / math.tau * goal_costs.shape[1]).astype(int) % goal_costs.shape[1]
         goals = goal_costs[briefing.site_of_cell[free]][:, sampled]
         steps = self._solve(self._plan.centres(cells), yaws, goals)
         outside = np.full((1, self._headings), UNREACHABLE)
-        self._goals, self._steps = (np.vstack([each.clip(max=UNREACHABLE), outside]).astype(np.float32) for each in (goals, steps))
+        self._goals, self._steps = (
+            np.vstack([each.clip(max=UNREACHABLE), outside]).astype(np.float32)
+            for each in (goals, steps)
+        )
 
     def action_costs(self, places: Array) -> Array:
         """(n, 3): the steps to a goal from each (x, y, yaw), by the first action."""
@@ -44,7 +49,9 @@ class StepField:
         onward = self._tolls[ends] + self._read(self._steps, ends, yaws)
         here = self._read(self._goals, self._node_at(places[:, None, :2]), yaws)
         costs = np.abs(turns) + np.minimum(onward, here)
-        return np.stack([onward[:, most], costs[:, most + 1 :].min(axis=1), costs[:, :most].min(axis=1)], axis=1)
+        return np.stack(
+            [onward[:, most], costs[:, most + 1 :].min(axis=1), costs[:, :most].min(axis=1)], axis=1
+        )
 
     def nearest_free(self, places: Array) -> Array:
         """Moves places that are just inside an obstacle's margin out of it."""
@@ -58,7 +65,9 @@ class StepField:
         """The node after a step forward; the outside node where the way is blocked."""
         samples = math.ceil(self._forward_m / CELL_M)
         way = np.stack([np.cos(yaws), np.sin(yaws)], axis=-1)[..., None, :] * self._forward_m
-        nodes = self._node_at(points[..., None, :] + way * (np.arange(1, samples + 1) / samples)[:, None])
+        nodes = self._node_at(
+            points[..., None, :] + way * (np.arange(1, samples + 1) / samples)[:, None]
+        )
         outside = len(self._tolls) - 1
         return np.where((nodes == outside).any(axis=-1), outside, nodes[..., -1])
 
@@ -73,10 +82,16 @@ class StepField:
         edges = (
             (np.roll(states, 1, axis=1), states, 1.0),
             (np.roll(states, -1, axis=1), states, 1.0),
-            ((ends * len(yaws) + np.arange(len(yaws)))[can_go], states[can_go], self._tolls[ends[can_go]]),
+            (
+                (ends * len(yaws) + np.arange(len(yaws)))[can_go],
+                states[can_go],
+                self._tolls[ends[can_go]],
+            ),
             (goals.size, states[is_goal], goals[is_goal] + 1e-6),
         )
-        columns = zip(*([each.ravel() for each in np.broadcast_arrays(*edge)] for edge in edges), strict=True)
+        columns = zip(
+            *([each.ravel() for each in np.broadcast_arrays(*edge)] for edge in edges), strict=True
+        )
         sources, targets, costs = map(np.concatenate, columns)
         graph = sparse.csr_array((costs, (sources, targets)), shape=(goals.size + 1,) * 2)
         return sparse.csgraph.dijkstra(graph, indices=goals.size)[:-1].reshape(goals.shape)
@@ -85,8 +100,16 @@ class StepField:
 def view_costs(briefing: Briefing, failures: Array) -> Array:
     """Goal costs for views that localize. One among failing neighbours is likely luck."""
     tree = spatial.KDTree(briefing.sites)
-    gaps, near = tree.query(briefing.sites, 5, distance_upper_bound=1.2 * briefing.config.maps.spacing_m)
+    gaps, near = tree.query(
+        briefing.sites, 5, distance_upper_bound=1.2 * briefing.config.maps.spacing_m
+    )
     successes = np.vstack([1.0 - failures, np.zeros(failures.shape[1])])
     nearby = successes[near].sum(axis=1) / np.isfinite(gaps).sum(axis=1, keepdims=True)
-    chance = 0.3 * successes[:-1] + 0.5 * nearby + 0.2 * ndimage.uniform_filter1d(nearby, 3, axis=1, mode="wrap")
-    return np.where(chance > 0.4 * chance.max(), _RETRY_STEPS * (1 / np.maximum(chance, 1e-3) - 1), np.inf)
+    chance = (
+        0.3 * successes[:-1]
+        + 0.5 * nearby
+        + 0.2 * ndimage.uniform_filter1d(nearby, 3, axis=1, mode="wrap")
+    )
+    return np.where(
+        chance > 0.4 * chance.max(), _RETRY_STEPS * (1 / np.maximum(chance, 1e-3) - 1), np.inf
+    )

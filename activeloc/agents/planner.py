@@ -11,7 +11,18 @@ from activeloc.core.arrays import Array
 from activeloc.envs.briefing import Briefing
 from activeloc.envs.motion import Action, Place
 
-P = dict(sigma=0.08, temper=0.35, n=2048, hyp=2.0, stick=0.3, lost=2.0, cap=8.0, visit=1.0, info=0.0,jit=.02)
+P = dict(
+    sigma=0.08,
+    temper=0.35,
+    n=2048,
+    hyp=2.0,
+    stick=0.3,
+    lost=2.0,
+    cap=8.0,
+    visit=1.0,
+    info=0.0,
+    jit=0.02,
+)
 _VOTERS = 24
 _SEARCH_SCANS = 4
 
@@ -23,13 +34,20 @@ def _field(briefing: Briefing) -> StepField:
 
 @per_scene
 def _everywhere(briefing: Briefing) -> Array:
-    places, yaws = range_table(briefing).places, (np.arange(DIRECTIONS // 2) * 2 + 0.5) * math.tau / DIRECTIONS
-    return np.column_stack([np.repeat(places, len(yaws), axis=0), np.tile(yaws, len(places))]).astype(np.float32)
+    places, yaws = (
+        range_table(briefing).places,
+        (np.arange(DIRECTIONS // 2) * 2 + 0.5) * math.tau / DIRECTIONS,
+    )
+    return np.column_stack(
+        [np.repeat(places, len(yaws), axis=0), np.tile(yaws, len(places))]
+    ).astype(np.float32)
 
 
 def _moved(places: Array, forward: float, left: float, turn: float) -> Array:
     cos, sin = np.cos(places[:, 2]), np.sin(places[:, 2])
-    return places + np.column_stack([cos * forward - sin * left, sin * forward + cos * left, np.full_like(cos, turn)])
+    return places + np.column_stack(
+        [cos * forward - sin * left, sin * forward + cos * left, np.full_like(cos, turn)]
+    )
 
 
 class PlaceFilter:
@@ -45,7 +63,7 @@ class PlaceFilter:
     def update(self, odometry: Array, scan: Scan, hints: list[Place]) -> None:
         self.odometer = self.odometer.moved(*odometry.tolist())
         self._scans.append((self.odometer, scan))
-        if len(self.places) and self._surprise < P["lost"]*5:
+        if len(self.places) and self._surprise < P["lost"] * 5:
             jitter = self._rng.standard_normal(self.places.shape, np.float32) * np.float32(P["jit"])
             candidates = _moved(self.places, *odometry.tolist()) + jitter
             costs = self._table.misfit(candidates, scan, P["sigma"])
@@ -62,12 +80,16 @@ class PlaceFilter:
         for odometer, scan in self._scans[-2::-2][: 2 * _SEARCH_SCANS]:
             kept = costs <= costs.min() + 20
             places = places[kept]
-            costs = costs[kept] + self._table.misfit(_moved(places, *odometer.seen_from(self.odometer)), scan, P["sigma"])
+            costs = costs[kept] + self._table.misfit(
+                _moved(places, *odometer.seen_from(self.odometer)), scan, P["sigma"]
+            )
         return places, costs
 
     def _resample(self, places: Array, costs: Array, count: int) -> Array:
         shares = np.exp(P["temper"] * (costs.min() - costs)).cumsum(dtype=float)
-        return places[np.searchsorted(shares, (np.arange(count) + self._rng.random()) * (shares[-1] / count))]
+        return places[
+            np.searchsorted(shares, (np.arange(count) + self._rng.random()) * (shares[-1] / count))
+        ]
 
 
 class Planner(BaseAgent):
@@ -86,14 +108,20 @@ class Planner(BaseAgent):
         self._seen.append(here)
         if observation["collided"][0]:
             self._bumps.append(here)
-        voters = self._field.nearest_free(self._filter.places[self.rng.integers(len(self._filter.places), size=_VOTERS)])
+        voters = self._field.nearest_free(
+            self._filter.places[self.rng.integers(len(self._filter.places), size=_VOTERS)]
+        )
         costs = self._field.action_costs(voters)
         regrets = np.minimum(costs - costs.min(axis=1, keepdims=True), P["cap"]).mean(axis=0)
         motion = self.briefing.config.motion
         turn = math.radians(motion.turn_deg)
-        for action, place in enumerate((here.ahead(motion.forward_m), here.turned(turn), here.turned(-turn))):
+        for action, place in enumerate(
+            (here.ahead(motion.forward_m), here.turned(turn), here.turned(-turn))
+        ):
             regrets[action] += P["visit"] * self._times(place, self._seen)
-        is_blocked = scan.ranges[BEAMS // 2 - 3 : BEAMS // 2 + 3].min() < motion.forward_m + motion.radius_m
+        is_blocked = (
+            scan.ranges[BEAMS // 2 - 3 : BEAMS // 2 + 3].min() < motion.forward_m + motion.radius_m
+        )
         regrets[Action.FORWARD] += 20 * (is_blocked + self._times(here, self._bumps))
         self._last = Action(int(regrets.argmin()))
         return self._last
@@ -102,4 +130,8 @@ class Planner(BaseAgent):
         """How many of `places` are this one, to within half an action."""
         motion = self.briefing.config.motion
         offsets = (other.seen_from(place) for other in places)
-        return sum(math.hypot(x, y) < motion.forward_m / 2 and abs(turn) < math.radians(motion.turn_deg) / 2 for x, y, turn in offsets)
+        return sum(
+            math.hypot(x, y) < motion.forward_m / 2
+            and abs(turn) < math.radians(motion.turn_deg) / 2
+            for x, y, turn in offsets
+        )

@@ -38,10 +38,17 @@ class CameraDescent(_Privileged):
 
         now = self._look_ahead()
         # Shuffled, so that ties between failed estimates do not always walk into the same wall.
-        options = sorted(((_MOVES[index], now.after(_MOVES[index])) for index in self.rng.permutation(3)), key=doubt)
+        options = sorted(
+            ((_MOVES[index], now.after(_MOVES[index])) for index in self.rng.permutation(3)),
+            key=doubt,
+        )
         for _ in range(self.depth - 1):
             ended = [option for option in options if option[1].state.localized]
-            further = ((first, branch.after(move)) for first, branch in options[: self.beam] for move in _MOVES)
+            further = (
+                (first, branch.after(move))
+                for first, branch in options[: self.beam]
+                for move in _MOVES
+            )
             options = ended or sorted(further, key=doubt)
         return options[0][0]
 
@@ -69,7 +76,11 @@ class Oracle(_Privileged):
     def begin(self) -> None:
         fields = _fields(self.briefing)
         if not fields:
-            fields.append(StepField(self.briefing, view_costs(self.briefing, self._look_ahead().true_failures)))
+            fields.append(
+                StepField(
+                    self.briefing, view_costs(self.briefing, self._look_ahead().true_failures)
+                )
+            )
         self._field = fields[0]
         self._turning: Action | None = None
         self._visits: collections.Counter[tuple[int, ...]] = collections.Counter()
@@ -84,7 +95,9 @@ class Oracle(_Privileged):
             if self._is_done(branch):
                 return move
             is_false_stop = branch.state.localized and self.briefing.config.stop != "agent"
-            costs[move] += self._visits[self._key(branch)] + 100 * is_false_stop + 5 * branch.state.collided
+            costs[move] += (
+                self._visits[self._key(branch)] + 100 * is_false_stop + 5 * branch.state.collided
+            )
         if now.state.steps == 0 or self._turning is not None:
             self._turning = self._quickest_turn(now, costs.min())
         move = self._turning if self._turning is not None else _MOVES[int(costs.argmin())]
@@ -101,8 +114,14 @@ class Oracle(_Privileged):
         return None
 
     def _is_done(self, branch: Branch) -> bool:
-        return branch.state.is_success and (self.briefing.config.stop == "agent" or branch.state.localized)
+        return branch.state.is_success and (
+            self.briefing.config.stop == "agent" or branch.state.localized
+        )
 
     def _key(self, branch: Branch) -> tuple[int, ...]:
         x, y, yaw = branch.state.place
-        return round(x / 0.1), round(y / 0.1), round(math.degrees(yaw) / self.briefing.config.motion.turn_deg)
+        return (
+            round(x / 0.1),
+            round(y / 0.1),
+            round(math.degrees(yaw) / self.briefing.config.motion.turn_deg),
+        )

@@ -26,7 +26,9 @@ _BUILTIN = {
 
 def make_agent(spec: AgentSpec, **options: Any) -> Agent:
     """An agent, from a name, `module:Class` or a factory."""
-    agent: Agent = create_plugin("agent", os.fspath(spec) if isinstance(spec, os.PathLike) else spec, _BUILTIN, options)
+    agent: Agent = create_plugin(
+        "agent", os.fspath(spec) if isinstance(spec, os.PathLike) else spec, _BUILTIN, options
+    )
     for method in ("reset", "act"):
         if not callable(getattr(agent, method, None)):
             raise PluginError(f"The agent {type(agent).__name__} has no method {method}.")

@@ -35,10 +35,14 @@ def read_scan(briefing: Briefing, depth: Array) -> Scan:
     columns = np.rint(camera.cx - camera.fx * np.tan(angles)).astype(int)
     z = depth.reshape(camera.height, camera.width)[:, columns.clip(0, camera.width - 1)]
     above_camera = z * ((camera.cy - np.arange(camera.height)) / camera.fy)[:, None]
-    is_obstacle = (z > 0) & (above_camera > _LOWEST_M - config.camera_height_m) & (above_camera < _HEADROOM_M)
+    is_obstacle = (
+        (z > 0) & (above_camera > _LOWEST_M - config.camera_height_m) & (above_camera < _HEADROOM_M)
+    )
     nearest, farthest = config.depth_range_m
     # With no depth at all in a column, a wall is too near to measure.
-    ranges = np.where(is_obstacle, z / np.cos(angles), np.where(z.any(axis=0), farthest, nearest)).min(axis=0)
+    ranges = np.where(
+        is_obstacle, z / np.cos(angles), np.where(z.any(axis=0), farthest, nearest)
+    ).min(axis=0)
     is_in_view = (columns >= 0) & (columns < camera.width)
     return Scan(np.minimum(ranges, farthest).astype(np.float32), is_in_view.astype(np.float32))
 
@@ -52,18 +56,35 @@ class RangeTable:
         self.places = plan.centres(plan.sites(self.spacing_m))
         self._rows = frozen(np.where(plan.free, plan.site_of_cell(self.spacing_m), -1), np.int32)
         ranges = np.empty((len(self.places), DIRECTIONS + BEAMS), np.float32)
-        _march(plan.clearance, (self.places - plan.origin) / CELL_M, briefing.config.depth_range_m[1], ranges)
+        _march(
+            plan.clearance,
+            (self.places - plan.origin) / CELL_M,
+            briefing.config.depth_range_m[1],
+            ranges,
+        )
         self._ranges = frozen(ranges)
 
     def predict(self, places: Array) -> Array:
         """(n, BEAMS) ranges at (n, 3) places."""
-        first = np.rint(places[:, 2] / math.tau * DIRECTIONS - (BEAMS - 1) / 2).astype(int) % DIRECTIONS
-        return self._ranges[self._rows[self._plan.cells(places[:, :2])][:, None], first[:, None] + np.arange(BEAMS)]
+        first = (
+            np.rint(places[:, 2] / math.tau * DIRECTIONS - (BEAMS - 1) / 2).astype(int) % DIRECTIONS
+        )
+        return self._ranges[
+            self._rows[self._plan.cells(places[:, :2])][:, None], first[:, None] + np.arange(BEAMS)
+        ]
 
     def misfit(self, places: Array, scan: Scan, sigma_m: float) -> Array:
         """The negative log likelihood of a scan at each of (n, 3) places."""
         costs = np.empty(len(places), np.float32)
-        _misfit(self._ranges, self._rows, self._plan.origin, frozen(places, np.float32), scan, sigma_m, costs)
+        _misfit(
+            self._ranges,
+            self._rows,
+            self._plan.origin,
+            frozen(places, np.float32),
+            scan,
+            sigma_m,
+            costs,
+        )
         return costs
 
 
@@ -74,11 +95,17 @@ range_table = per_scene(RangeTable)
 def _march(clearance: Array, places: Array, farthest_m: float, ranges: Array) -> None:
     rows, columns = clearance.shape
     for direction in range(ranges.shape[1]):
-        cos, sin = np.cos(direction * 2 * np.pi / DIRECTIONS), np.sin(direction * 2 * np.pi / DIRECTIONS)
+        cos, sin = (
+            np.cos(direction * 2 * np.pi / DIRECTIONS),
+            np.sin(direction * 2 * np.pi / DIRECTIONS),
+        )
         for place in range(len(places)):
             metres = 0.0
             while metres < farthest_m:
-                x, y = places[place, 0] + cos * metres / CELL_M, places[place, 1] + sin * metres / CELL_M
+                x, y = (
+                    places[place, 0] + cos * metres / CELL_M,
+                    places[place, 1] + sin * metres / CELL_M,
+                )
                 if not (0 <= x < columns and 0 <= y < rows) or clearance[int(y), int(x)] <= 0:
                     break
                 metres += max(clearance[int(y), int(x)] - CELL_M, CELL_M / 2)
@@ -87,7 +114,13 @@ def _march(clearance: Array, places: Array, farthest_m: float, ranges: Array) ->
 
 @kernel
 def _misfit(
-    ranges: Array, rows: Array, origin: tuple[float, float], places: Array, scan: Scan, sigma_m: float, costs: Array
+    ranges: Array,
+    rows: Array,
+    origin: tuple[float, float],
+    places: Array,
+    scan: Scan,
+    sigma_m: float,
+    costs: Array,
 ) -> None:
     seen, weights = lanes.load(scan.ranges, 0), lanes.load(scan.weights, 0)
     per_metre = 1.0 / (sigma_m + 0.04 * seen)
@@ -97,7 +130,9 @@ def _misfit(
         if row < 0:
             costs[place] = _MISFIT * BEAMS / 2
             continue
-        first = math.floor(places[place, 2] * (DIRECTIONS / (2 * np.pi)) - BEAMS / 2 + 1) % DIRECTIONS
+        first = (
+            math.floor(places[place, 2] * (DIRECTIONS / (2 * np.pi)) - BEAMS / 2 + 1) % DIRECTIONS
+        )
         expected = lanes.load(ranges, row * ranges.shape[1] + first)
         gap = (seen - expected) * per_metre
         # A level camera looks over low things that are near, and sees what is behind them.

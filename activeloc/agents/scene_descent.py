@@ -49,7 +49,11 @@ class SceneDescent(BaseAgent):
         cell = briefing.plan.cell(*places[0, :2])
         if briefing.plan.free[cell] and self._is_goal[briefing.site_of_cell[cell]]:
             self._looks_left -= 1
-            return self.finish() if briefing.config.stop == "agent" or self._looks_left >= 0 else Action.FORWARD
+            return (
+                self.finish()
+                if briefing.config.stop == "agent" or self._looks_left >= 0
+                else Action.FORWARD
+            )
         costs = self._field.action_costs(places)[0]
         return int(costs.argmin()) if costs.min() < UNREACHABLE else Action.FORWARD
 

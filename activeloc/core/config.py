@@ -35,7 +35,12 @@ class Options(pydantic.BaseModel):
         return self.model_dump_json()
 
     def replace(self, **changes: Any) -> Self:
-        return type(self)(**(dict(self) | changes))
+        """A copy with some options changed. A dict changes only the options that it names."""
+        merged = dict(self)
+        for name, change in changes.items():
+            is_partial = isinstance(change, dict) and isinstance(merged.get(name), Options)
+            merged[name] = dict(merged[name]) | change if is_partial else change
+        return type(self)(**merged)
 
     @classmethod
     def option_names(cls) -> Iterator[str]:

@@ -2,10 +2,14 @@
 
 import contextlib
 import importlib.metadata
+import inspect
+import pickle
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
+from activeloc.core.cache import digest, file_digest
 from activeloc.core.errors import ActiveLocError, PluginError, unknown_name
 
 
@@ -55,3 +59,14 @@ def blaming(plugin: object, method: str) -> Iterator[None]:
         raise PluginError(
             f"{type(plugin).__name__}.{method} raised {type(error).__name__}: {error}"
         ) from error
+
+
+def plugin_digest(plugin: object) -> str | None:
+    """A hash of a new plug-in's source and settings; None where edits to it could not be noticed."""
+    try:
+        classes = [kind for kind in type(plugin).__mro__ if kind.__module__ != "builtins"]
+        sources = [file_digest(Path(inspect.getfile(kind))) for kind in classes]
+        settings = getattr(plugin, "cache_key", None) or pickle.dumps(plugin)
+    except (OSError, TypeError, AttributeError, pickle.PicklingError):
+        return None
+    return digest(type(plugin).__qualname__, sources, settings)

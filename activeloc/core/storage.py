@@ -37,7 +37,11 @@ def replacing(path: str | Path) -> Iterator[Path]:
 def write_document(path: str | Path, kind: Format, content: Mapping[str, Any]) -> None:
     with replacing(path) as draft:
         document = {"format": kind[0], "version": kind[1], **content}
-        draft.write_text(json.dumps(document, indent=1, allow_nan=False) + "\n", "utf-8")
+        lines = (
+            f" {json.dumps(key)}: {json.dumps(value, allow_nan=False)}"
+            for key, value in document.items()
+        )
+        draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
 
 
 def read_document(path: str | Path, kind: Format) -> dict[str, Any]:

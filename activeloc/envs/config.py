@@ -92,14 +92,15 @@ class StoppingConfig(Options):
 
     translation_m: PositiveFloat = 0.05
     rotation_deg: PositiveFloat = 5.0
-    margin: NonNegativeFloat = 0.5  # Times the spread, added to the translation.
-    max_spread: PositiveFloat = 0.04
-    min_agreement: Share = 0.3
-    max_conflict: Share = 0.1
-    max_color_conflict: Share = 0.2
-    max_color_offset: PositiveFloat = 3.0
-    max_height_error_m: PositiveFloat = 0.018
-    max_tilt_deg: PositiveFloat = 1.2
+    margin: NonNegativeFloat = 0.2  # Times the spread, added to the translation.
+    max_spread: PositiveFloat = 0.06
+    min_agreement: Share = 0.2
+    max_mismatch: Share = 0.3
+    max_conflict: Share = 0.15
+    max_color_conflict: Share = 0.17
+    max_color_offset: PositiveFloat = 0.3
+    max_height_error_m: PositiveFloat = 0.02
+    max_tilt_deg: PositiveFloat = 1.3
     rival_weight: Share = 0.5  # A hypothesis with this share of the best one's weight is a rival.
     rival_margin: Share = 0.03  # How much more of its view must mismatch.
 
@@ -172,6 +173,9 @@ class EnvConfig(WorldConfig):
                 preset | given if isinstance(preset, dict) and isinstance(given, dict) else given
             )
         return merged
+
+    def replace(self, **changes: Any) -> Self:
+        return super().replace(**self._apply_preset(changes))  # type: ignore[operator]
 
     @property
     def world(self) -> WorldConfig:

@@ -194,7 +194,11 @@ class ActiveLocEnv(gym.Env[Observations, int]):
     ) -> "_Stage":
         """Does all the slow work now, so that no later step or forked worker has to."""
         config, draws = self.config, self.render_mode is not None
-        world = source if isinstance(source, World) else prepare_world(source, config.world, localizer, given)
+        world = (
+            source
+            if isinstance(source, World)
+            else prepare_world(source, config.world, localizer, given)
+        )
         hears, tracks_points = (
             draws or name in config.observations for name in ("echo", "world_map")
         )

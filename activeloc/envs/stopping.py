@@ -5,19 +5,21 @@ import math
 
 import numpy as np
 
-from activeloc.envs.config import EnvConfig, StoppingConfig
 from activeloc.core.arrays import Array
+from activeloc.envs.config import EnvConfig, StoppingConfig
+from activeloc.geometry.icp import Alignment, Exposure
+from activeloc.geometry.poses import pose_error
 from activeloc.localizers.protocol import Estimate
 from activeloc.mapping.frame import Frame
 from activeloc.mapping.model import SceneModel
 from activeloc.scenes.floor_plan import FloorPlan
-from activeloc.geometry.icp import Alignment, Exposure
-from activeloc.geometry.poses import pose_error
 
 MAX_UNCERTAINTY = (1.0, 45.0)
 
 _IDENTITY = np.eye(4)
 _LEAST_AGREEMENT = 0.02
+_HOPELESS_MISMATCH = 0.6
+_SETTLED_M = 0.02
 
 
 def camera_uncertainty(alignment: Alignment | None) -> tuple[float, float]:
@@ -33,6 +35,7 @@ def fits_model(alignment: Alignment, limits: StoppingConfig) -> bool:
     return (
         alignment.spread <= limits.max_spread
         and alignment.agreement >= limits.min_agreement
+        and alignment.mismatch <= limits.max_mismatch
         and alignment.conflict <= limits.max_conflict * alignment.overlap
         and alignment.color_conflict <= limits.max_color_conflict * alignment.agreement
         and alignment.color_offset <= limits.max_color_offset
@@ -59,12 +62,29 @@ class StopRules:
 
     def verified_accepts(self, frame: Frame, estimate: Estimate, alignment: Alignment) -> bool:
         limits = self.config.stopping
+        is_hopeless = (
+            alignment.agreement < limits.min_agreement or alignment.mismatch > _HOPELESS_MISMATCH
+        )
+        if (
+            is_hopeless
+            or not self.icp_accepts(alignment)
+            or alignment.spread > 2 * limits.max_spread
+        ):
+            return False
+        alignment = self.aligned_again(frame, estimate.pose, alignment)
         return (
             fits_model(alignment, limits)
             and self.icp_accepts(alignment, limits.margin * alignment.spread)
             and self._can_stand(estimate.pose @ alignment.correction)
             and not self._has_rival(frame, estimate, alignment)
         )
+
+    def aligned_again(self, frame: Frame, pose: Array, first: Alignment) -> Alignment:
+        """A second pass, rendered where the first ended, finishes a slow slide along a wall."""
+        if camera_uncertainty(first)[0] < _SETTLED_M:
+            return first
+        second = self.align(frame, pose @ first.correction)
+        return dataclasses.replace(second, correction=first.correction @ second.correction)
 
     def _can_stand(self, pose: Array) -> bool:
         """The camera is level at a known height, and a wrong match rarely puts it there."""
@@ -73,7 +93,11 @@ class StopRules:
         nearby = np.s_[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
         height_errors = np.abs(z - self.config.camera_height_m - self.plan.ground[nearby])
         is_level = math.hypot(pose[2, 0], pose[2, 2]) <= math.radians(limits.max_tilt_deg)
-        return is_level and pose[2, 1] < 0 and bool((self.plan.free[nearby] & (height_errors <= limits.max_height_error_m)).any())
+        return (
+            is_level
+            and pose[2, 1] < 0
+            and bool((self.plan.free[nearby] & (height_errors <= limits.max_height_error_m)).any())
+        )
 
     def _has_rival(self, frame: Frame, estimate: Estimate, alignment: Alignment) -> bool:
         """Whether another of the localizer's hypotheses explains the view about as well."""
@@ -87,7 +111,10 @@ class StopRules:
         for pose, weight in estimate.hypotheses:
             if weight >= limits.rival_weight * strongest and is_elsewhere(pose):
                 rival = self.align(frame, pose)
-                is_as_good = rival.agreement >= limits.min_agreement and rival.mismatch < alignment.mismatch + limits.rival_margin
+                is_as_good = (
+                    rival.agreement >= limits.min_agreement
+                    and rival.mismatch < alignment.mismatch + limits.rival_margin
+                )
                 if is_as_good and is_elsewhere(pose @ rival.correction):
                     return True
         return False

@@ -43,7 +43,7 @@ def prepare_world(
     source: SceneSource,
     config: WorldConfig,
     localizer: LocalizerSpec,
-    given: GivenMapping = GivenMapping(),  # noqa: B008
+    given: GivenMapping = GivenMapping(),
 ) -> "World":
     """The one `World` of this process for these inputs."""
     world = World(source, config, localizer, given)
@@ -188,7 +188,9 @@ class World(Shared):
     def map_points(self) -> Array:
         """The world map's points: spread evenly over the model, and inside the map."""
         count = self.config.maps.world_points
-        return cached_arrays("points", digest(self._model_key, self.map_frame, count), self._draw_points)["points"]
+        return cached_arrays(
+            "points", digest(self._model_key, self.map_frame, count), self._draw_points
+        )["points"]
 
     def _draw_points(self) -> dict[str, Array]:
         count = self.config.maps.world_points

@@ -21,11 +21,21 @@ from activeloc.geometry.planes import (
     points_at,
 )
 from activeloc.geometry.rigid import SYSTEM_SIZE, Motion, add_row, along_axes, jacobian
-from activeloc.geometry.vectors import Vector, add, dot, load_vectors, scale, select, subtract
+from activeloc.geometry.vectors import (
+    Vector,
+    add,
+    advance,
+    dot,
+    load_vectors,
+    scale,
+    select,
+    subtract,
+)
 
 # Each iteration's stride over the image, and how many sigmas count as a match.
 _SCHEDULE = ((7, 24.0), (7, 16.0), (7, 12.0), (7, 8.0), (3, 6.0), (3, 5.0), (3, 4.0), (1, 3.0))
 _MODEL_COLOR_SIGMA = 5.0
+_MODEL_BLUR_M = 0.04
 _DARK = 16.0
 _SLOPE_FIELDS = 6  # A normal, the grey level, and its slopes across and down.
 
@@ -37,16 +47,16 @@ class Alignment:
     correction: Array  # 4×4 reference_from_observed
     overlap: float  # The share that lands on the reference.
     agreement: float  # The share that matches it in geometry.
-    conflict: float  # The share that lands on it, and lies behind or before it.
+    conflict: float  # The share that lies behind it, and so could not have been seen.
     color_conflict: float  # The share that matches in geometry and differs in colour.
-    color_offset: float  # The largest mean difference of a channel there, in observed levels.
+    color_offset: float  # The largest mean difference of a channel there; 1 is a conflict.
     spread: float  # How loosely the structure that both images share holds the pose; about metres.
     residual: Array  # (H, W) metres between the surfaces before the correction; NaN where unknown
 
     @property
     def mismatch(self) -> float:
-        """The share of the overlap that conflicts in geometry or in colour."""
-        return (self.conflict + self.color_conflict) / max(self.overlap, 1e-9)
+        """The share of the overlap that differs in geometry or in colour."""
+        return 1 - (self.agreement - self.color_conflict) / max(self.overlap, 1e-9)
 
 
 class _Match(NamedTuple):
@@ -54,7 +64,7 @@ class _Match(NamedTuple):
     pixel: Ints
     point: Vector  # The observed point, turned but not shifted.
     normal: Vector
-    gap: Floats  # Along the normal.
+    gap: Floats  # Along the normal; positive behind the surface.
     gap_sigma: Floats
     shade_slope: Vector  # Of the reference's grey level, per metre that the point moves.
     shade_gap: Floats
@@ -73,10 +83,14 @@ def align(observed: Planes, reference: Planes, camera: Camera, exposure: Exposur
     correction, statistics = np.zeros((4, 4)), np.empty(6)
     residual = np.empty(observed.values.shape[1], np.float32)
     slopes = scratch("slopes", (2, _SLOPE_FIELDS, len(residual)), np.float32)
-    _align(observed, reference, camera.intrinsics, exposure, slopes, correction, statistics, residual)
+    _align(
+        observed, reference, camera.intrinsics, exposure, slopes, correction, statistics, residual
+    )
     image = residual[: camera.width * camera.height].reshape(camera.height, camera.width)
     overlap, agreement, conflict, color_conflict, color_offset, spread = statistics.tolist()
-    return Alignment(correction, overlap, agreement, conflict, color_conflict, color_offset, spread, image)
+    return Alignment(
+        correction, overlap, agreement, conflict, color_conflict, color_offset, spread, image
+    )
 
 
 @inline
@@ -218,7 +232,9 @@ def _add_shared(
 
 
 @inline
-def _color_gap(images: tuple[Planes, Planes], pixel: int, target: Ints, gain: float, channel: int) -> Floats:
+def _color_gap(
+    images: tuple[Planes, Planes], pixel: int, target: Ints, gain: float, channel: int
+) -> Floats:
     observed, reference = images
     theirs = lanes.gather(reference.values, target + channel * reference.values.shape[1])
     return load_shifted(observed, channel, pixel, 0) * gain - theirs
@@ -242,7 +258,7 @@ def _judge(
     rigid.clear(system)
     gain, color_sigma = exposure.gain, _color_sigma(exposure)
     offset = lanes.splat(0.0), lanes.splat(0.0), lanes.splat(0.0)
-    seen = landed = agreed = discoloured = 0
+    seen = landed = agreed = hidden = discoloured = 0
     for pixel in range(0, images[0].width * images[0].height, WIDTH):
         match = _match(images, slopes, intrinsics, motion, gain, pixel)
         agrees = match.lands & (abs(match.gap) < 3.0 * match.gap_sigma)
@@ -273,25 +289,31 @@ def _judge(
             _color_gap(images, pixel, match.pixel, gain, 1),
             _color_gap(images, pixel, match.pixel, gain, 2),
         )
-        offset = select(agrees, add(offset, gaps), offset)
         # Look-alike places differ by a few levels, so only edges may excuse more than noise does.
-        contrast = lanes.maximum((abs(across) + abs(down)) * gain, match.contrast)
+        blur = lanes.maximum(_MODEL_BLUR_M * intrinsics[0] / match.point[2], 1.0)
+        contrast = lanes.maximum((abs(across) + abs(down)) * gain, match.contrast * blur)
         allowed = 1.5 + 0.75 * exposure.noise * gain + 1.5 * contrast
-        differs = agrees & (lanes.maximum(abs(gaps[0]), lanes.maximum(abs(gaps[1]), abs(gaps[2]))) > allowed)
+        offset = select(agrees, advance(offset, gaps, 1.0 / allowed), offset)
+        differs = agrees & (
+            lanes.maximum(abs(gaps[0]), lanes.maximum(abs(gaps[1]), abs(gaps[2]))) > allowed
+        )
         seen += lanes.bit_count(lanes.bits(load_shifted(images[0], DEPTH, pixel, 0) > 0.0))
         landed += lanes.bit_count(lanes.bits(match.lands))
         agreed += lanes.bit_count(lanes.bits(agrees))
+        hidden += lanes.bit_count(lanes.bits(match.lands & ~agrees & (match.gap > 0.0)))
         discoloured += lanes.bit_count(lanes.bits(differs))
     rigid.pool_lanes(system)
     share = 1 / max(seen, 1)
     statistics[0], statistics[1] = landed * share, agreed * share
-    statistics[2], statistics[3] = (landed - agreed) * share, discoloured * share
+    statistics[2], statistics[3] = hidden * share, discoloured * share
     # Neighbouring pixels err together, so the image counts as a hundred measurements.
     spread = np.sqrt(
         lanes.lane(rigid.variance(system, 1.0), 0) * images[0].width * images[0].height / 100
     )
-    largest = max(abs(lanes.total(offset[0])), abs(lanes.total(offset[1])), abs(lanes.total(offset[2])))
-    statistics[4] = largest / (max(agreed, 1) * gain)
+    largest = max(
+        abs(lanes.total(offset[0])), abs(lanes.total(offset[1])), abs(lanes.total(offset[2]))
+    )
+    statistics[4] = largest / max(agreed, 1)
     statistics[5] = spread if spread < 1.0 else 1.0
 
 

@@ -1,18 +1,14 @@
 """Makes localizers by name, and calls them safely."""
 
 import contextlib
-import inspect
 import math
-import pickle
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from activeloc.core.cache import digest, file_digest
 from activeloc.core.errors import ConfigError, PluginError, unknown_name
-from activeloc.core.plugins import blaming, create_plugin
+from activeloc.core.plugins import blaming, create_plugin, plugin_digest
 from activeloc.geometry.poses import as_pose
 from activeloc.localizers.protocol import Estimate, Hypothesis, Localizer
 from activeloc.mapping.frame import Frame
@@ -63,13 +59,7 @@ def cache_key(unfitted: Localizer) -> str | None:
     """A hash of a localizer's code and settings; None where its fit cannot be cached."""
     if not (hasattr(unfitted, "save") and hasattr(unfitted, "load")):
         return None
-    try:
-        classes = [kind for kind in type(unfitted).__mro__ if kind.__module__ != "builtins"]
-        sources = [file_digest(Path(inspect.getfile(kind))) for kind in classes]
-        settings = getattr(unfitted, "cache_key", None) or pickle.dumps(unfitted)
-    except (OSError, TypeError, AttributeError, pickle.PicklingError):
-        return None  # As for a class from a notebook, whose edits could not be noticed.
-    return digest(type(unfitted).__qualname__, sources, settings)
+    return plugin_digest(unfitted)
 
 
 def localize_safely(

@@ -40,7 +40,9 @@ class OpenGlRenderer(abc.ABC):
     def _thread() -> ThreadPoolExecutor:
         owner, thread = _gl_thread()
         if owner != os.getpid():
-            raise PluginError("OpenGL does not survive a fork. Start workers with the 'spawn' method.")
+            raise PluginError(
+                "OpenGL does not survive a fork. Start workers with the 'spawn' method."
+            )
         return thread
 
     @abc.abstractmethod

@@ -20,7 +20,9 @@ def import_pyrender() -> Any:
     vars(np).setdefault("infty", np.inf)
     from OpenGL.raw.GL.VERSION import GL_1_1
 
-    def new_texture(count: int) -> int:  # The PyOpenGL that pyrender pins cannot make its own buffer.
+    def new_texture(
+        count: int,
+    ) -> int:  # The PyOpenGL that pyrender pins cannot make its own buffer.
         names = (ctypes.c_uint * count)()
         GL_1_1.glGenTextures(count, names)
         return names[0]
@@ -38,10 +40,16 @@ def pyrender_scene(scene: Scene, camera: Camera) -> tuple[Any, Any]:
             opaque = np.pad(part.image, ((0, 0), (0, 0), (0, 1)), constant_values=255)
             textures[id(part.image)] = pyrender.Texture(source=opaque, source_channels="RGBA")
         material = pyrender.MetallicRoughnessMaterial(
-            baseColorFactor=(1.0, 1.0, 1.0, 1.0), baseColorTexture=textures.get(id(part.image)), doubleSided=True
+            baseColorFactor=(1.0, 1.0, 1.0, 1.0),
+            baseColorTexture=textures.get(id(part.image)),
+            doubleSided=True,
         )
         primitive = pyrender.Primitive(
-            part.vertices, texcoord_0=part.uv, color_0=part.colors / 255, indices=part.faces, material=material
+            part.vertices,
+            texcoord_0=part.uv,
+            color_0=part.colors / 255,
+            indices=part.faces,
+            material=material,
         )
         stage.add(pyrender.Mesh([primitive]))
     fx, fy, cx, cy = camera.intrinsics

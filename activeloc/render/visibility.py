@@ -195,7 +195,14 @@ def _trim_row(
 
 
 @inline
-def _draw_tiny(planes: tuple[Vector, ...], pixels: Extent, is_tiny: Mask, faces: Ints, view: View, buffers: Buffers) -> None:
+def _draw_tiny(
+    planes: tuple[Vector, ...],
+    pixels: Extent,
+    is_tiny: Mask,
+    faces: Ints,
+    view: View,
+    buffers: Buffers,
+) -> None:
     """Triangles of at most 2×2 pixels are tested side by side, and not tile by tile."""
     depths, offsets = lanes.local(_SPANS_SIZE, np.float32), lanes.local(_SPANS_SIZE, np.int32)
     owners, covered = lanes.local(WIDTH, np.int32), 0
@@ -253,7 +260,10 @@ def _draw_leaf(bvh: Bvh, leaf: int, view: View, buffers: Buffers) -> None:
         live &= live - 1
         face = lanes.at(bvh.leaf_faces, leaf * WIDTH + slot)
         first, second = column(setup, slot, WIDTH), column(setup, slot + 3 * WIDTH, WIDTH)
-        third, plane = column(setup, slot + 6 * WIDTH, WIDTH), column(setup, slot + 9 * WIDTH, WIDTH)
+        third, plane = (
+            column(setup, slot + 6 * WIDTH, WIDTH),
+            column(setup, slot + 9 * WIDTH, WIDTH),
+        )
         for row in range(spans[2 * WIDTH + slot], spans[3 * WIDTH + slot] + 1):
             left, right = np.int64(spans[slot]), np.int64(spans[WIDTH + slot])
             if right - left > _WIDE_TILES:

@@ -37,7 +37,9 @@ class FloorPlan(Shared):
 
     def cells(self, points: Array) -> tuple[Array, Array]:
         """`cell` for (..., 2) points, as an index into the plan's arrays."""
-        index = np.clip((points - self.origin) / CELL_M, 0, np.array(self.free.shape[::-1]) - 1).astype(np.intp)
+        index = np.clip(
+            (points - self.origin) / CELL_M, 0, np.array(self.free.shape[::-1]) - 1
+        ).astype(np.intp)
         return index[..., 1], index[..., 0]
 
     def centres(self, cells: Array) -> Array:

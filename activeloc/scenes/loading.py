@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import lzma
 import os
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -20,7 +21,9 @@ from activeloc.core.cache import (
 )
 from activeloc.core.config import Options
 from activeloc.core.errors import SceneError
+from activeloc.core.paths import ASSETS
 from activeloc.geometry.poses import transform_points
+from activeloc.scenes.homes.layout import Layout
 from activeloc.scenes.orientation import Axis, world_from_file
 from activeloc.scenes.scene import Scene, scene_arrays
 
@@ -80,13 +83,25 @@ def _load_home(name: str) -> Scene:
     number = int(digits)
 
     def build() -> dict[str, Array]:
-        from activeloc.scenes.homes.generator import generate_layout
         from activeloc.scenes.homes.meshing import mesh_of
 
-        return scene_arrays(mesh_of(generate_layout(number)), np.eye(4))
+        return scene_arrays(mesh_of(home_layout(number)), np.eye(4))
 
     key = digest(_VERSION, _HOME_VERSION, number)
     return Scene(f"home:{number}", cached_arrays("scenes", key, build))
+
+
+def home_layout(number: int) -> Layout:
+    """The test homes' layouts are stored, so that no change to the generator moves them."""
+    if number in HOME_SETS["test"]:
+        return Layout.from_json(lzma.decompress(frozen_layout_path(number).read_bytes()).decode())
+    from activeloc.scenes.homes.generator import generate_layout
+
+    return generate_layout(number)
+
+
+def frozen_layout_path(number: int) -> Path:
+    return ASSETS / "homes" / f"{number}.json.xz"
 
 
 def _load_file(path: Path, options: _FileOptions) -> Scene:

@@ -66,12 +66,28 @@ class Scene(Shared):
         """The mesh taken apart again, for other programs. Parts share their images."""
         surface, images, parts = self.surface, {}, []
         firsts = np.searchsorted(surface.face_parts, np.arange(1, len(self.part_names)))
-        for name, faces, texture in zip(self.part_names, np.split(self.faces, firsts), surface.part_textures.tolist(), strict=True):
+        for name, faces, texture in zip(
+            self.part_names,
+            np.split(self.faces, firsts),
+            surface.part_textures.tolist(),
+            strict=True,
+        ):
             if texture[0] and texture[0] not in images:
-                images[texture[0]] = full_image(surface.texels, surface.mipmap_starts.item(texture[0]), *texture[1:])
+                images[texture[0]] = full_image(
+                    surface.texels, surface.mipmap_starts.item(texture[0]), *texture[1:]
+                )
             own, image = slice(faces.min(), faces.max() + 1), images.get(texture[0])
             uv = None if image is None else surface.uv[own]
-            parts.append(MeshPart(name, self.vertices[own], faces - own.start, unpack_rgb(surface.colors[own]), uv, image))
+            parts.append(
+                MeshPart(
+                    name,
+                    self.vertices[own],
+                    faces - own.start,
+                    unpack_rgb(surface.colors[own]),
+                    uv,
+                    image,
+                )
+            )
         return parts
 
     def __repr__(self) -> str:

@@ -11,7 +11,7 @@ DOOR_M = 0.9
 
 _SIZES = {  # The range of each kind's width and depth.
     "hall": ((1.2, 1.5), (5.0, 8.0)),
-    "living": ((4.2, 5.6), (3.8, 4.8)),
+    "living": ((4.0, 5.2), (3.6, 4.6)),
     "bedroom": ((3.4, 4.2), (3.4, 4.2)),
     "kitchen": ((3.2, 4.2), (3.2, 4.0)),
     "study": ((2.8, 3.8), (2.8, 3.6)),
@@ -79,14 +79,14 @@ class Room:
 
 
 def plan_rooms(dice: Dice) -> list[Room]:
-    count = dice.pick((2, 3, 4, 4, 4, 5, 5, 5, 5, 6, 6, 6))
+    count = dice.pick((2, 3) + (4,) * 4 + (5,) * 9 + (6,) * 9)
     kinds = ["living", "bedroom", "kitchen"][:count]
     others = ["twin", "twin", "study", "bathroom", "spare"]
     while len(kinds) < count:
         kind = dice.pick(others)
         others = [other for other in others if other != kind]
         kinds.append(kind)
-    if count > 3 and dice.chance(0.8):
+    if count > 3 and dice.chance(0.92):
         kinds.insert(0, "hall")
     rooms = [_new_room(dice, kinds[0])]
     for kind in kinds[1:]:

@@ -1,0 +1,166 @@
+"""Fixed episodes: scenes, their mapping poses, and starts with their noise seeds."""
+
+import os
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import pydantic
+
+from activeloc.core.arrays import Array
+from activeloc.core.cache import digest
+from activeloc.core.errors import ConfigError, SceneError, StorageError
+from activeloc.core.parallel import progress
+from activeloc.core.paths import ASSETS
+from activeloc.core.storage import read_document, write_document
+from activeloc.envs.config import EnvConfig
+from activeloc.envs.starts import start_cells
+from activeloc.envs.world import GivenMapping, World, prepare_world
+from activeloc.geometry.poses import level_pose, planar_pose
+from activeloc.localizers.registry import LocalizerSpec
+from activeloc.scenes.loading import expand_sources
+from activeloc.scenes.scene import Scene
+
+Starts = Literal["hard", "random"]
+SceneName = str | os.PathLike[str]
+
+_FORMAT = ("activeloc-episodes", 1)
+_PER_RUN = {"observations", "starts", "start_draws", "stop"}  # Each agent sets these for itself.
+
+
+class _Record(pydantic.BaseModel, frozen=True, allow_inf_nan=False):
+    pass
+
+
+class SceneEpisodes(_Record, frozen=True):
+    source: str
+    geometry: str
+    mapping: list[tuple[float, float, float, float]]  # x, y, z and yaw
+    starts: list[tuple[float, float, float, int]] = pydantic.Field(
+        min_length=1
+    )  # x, y, yaw and seed
+
+    @property
+    def mapping_poses(self) -> Array:
+        return np.array([level_pose(*pose) for pose in self.mapping])
+
+    def prepare(self, config: EnvConfig, localizer: LocalizerSpec) -> World:
+        world = prepare_world(
+            self.source, config.world, localizer, GivenMapping(self.mapping_poses)
+        )
+        if _geometry_digest(world.scene) != self.geometry:
+            raise SceneError(f"{self.source} is not the mesh that these episodes were made for.")
+        return world
+
+
+class EpisodeSet(_Record, frozen=True):
+    name: str
+    options: dict[str, Any]  # The task: fields of EnvConfig.
+    scenes: list[SceneEpisodes] = pydantic.Field(min_length=1)
+
+    @classmethod
+    def bundled(cls, starts: Starts = "hard") -> Self:
+        """100 starts in each of the 20 test homes."""
+        if starts not in ("hard", "random"):
+            raise ConfigError(f"starts must be 'hard' or 'random', not {starts!r}.")
+        return cls.load(ASSETS / "episodes" / f"{starts}.json")
+
+    @classmethod
+    def make(
+        cls,
+        scenes: SceneName | Sequence[SceneName],
+        episodes: int = 100,
+        starts: Starts = "hard",
+        seed: int = 0,
+        **options: Any,
+    ) -> Self:
+        """Draws `episodes` starts in each scene. `options` are those of the env."""
+        config, sources = EnvConfig(starts=starts, **options), expand_sources(scenes)
+        if episodes < 1 or any(isinstance(source, Scene) for source in sources):
+            raise ConfigError(
+                "An episode set needs scenes by name or path, and at least one episode."
+            )
+        names = dict.fromkeys(_absolute(os.fspath(source), Path.cwd()) for source in sources)  # type: ignore[arg-type]
+        drawn = [
+            _draw_episodes(name, config, episodes, seed)
+            for name in progress(names, "Drawing episodes")
+        ]
+        return cls(
+            name=f"{starts} starts",
+            options=config.model_dump(mode="json", exclude=_PER_RUN),
+            scenes=drawn,
+        )
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        document = read_document(path, _FORMAT)
+        try:
+            stored = cls.model_validate(document)
+        except pydantic.ValidationError as error:
+            raise StorageError(f"{path} is no episode set: {error.errors()[0]['msg']}.") from None
+        if stored.fingerprint != document.get("fingerprint"):
+            raise StorageError(
+                f"{path} does not match its fingerprint: it was changed after it was saved."
+            )
+        return stored._with_sources(
+            [_absolute(each.source, Path(path).parent) for each in stored.scenes]
+        )
+
+    def save(self, path: str | Path) -> None:
+        """Meshes are named relative to the file, so that both can be moved together."""
+        folder = Path(path).absolute().parent
+        names = [each.source for each in self.scenes]
+        relative = [
+            name if _is_home(name) else Path(os.path.relpath(name, folder)).as_posix()
+            for name in names
+        ]
+        write_document(
+            path,
+            _FORMAT,
+            {"fingerprint": self.fingerprint, **self._with_sources(relative).model_dump()},
+        )
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of the geometry, the mapping poses, the starts and the task."""
+        return digest(
+            self.options, [(each.geometry, each.mapping, each.starts) for each in self.scenes]
+        )[:16]
+
+    def _with_sources(self, sources: list[str]) -> Self:
+        scenes = [
+            each.model_copy(update={"source": name})
+            for each, name in zip(self.scenes, sources, strict=True)
+        ]
+        return self.model_copy(update={"scenes": scenes})
+
+
+def _is_home(source: str) -> bool:
+    return source.startswith("home:")
+
+
+def _absolute(source: str, folder: Path) -> str:
+    return source if _is_home(source) else os.path.abspath(folder / Path(source).expanduser())
+
+
+def _geometry_digest(scene: Scene) -> str:
+    return digest(scene.vertices + np.float32(0), scene.faces)[:16]  # Adding 0 makes -0 into 0.
+
+
+def _draw_episodes(source: str, config: EnvConfig, count: int, seed: int) -> SceneEpisodes:
+    walked = prepare_world(source, config.world, "forest")
+    mapping = [(*pose[:3, 3].tolist(), planar_pose(pose)[2]) for pose in walked.mapping_poses]
+    geometry = _geometry_digest(walked.scene)
+    unstarted = SceneEpisodes.model_construct(
+        source=source, geometry=geometry, mapping=np.round(mapping, 5).tolist()
+    )
+    world = unstarted.prepare(config, "forest")
+    cells = start_cells(world, config.hard_starts if config.starts == "hard" else None)
+    rng = np.random.default_rng([seed, zlib.crc32(f"{geometry} {config.starts}".encode())])
+    starts = [
+        (*np.round(world.motion.draw_place(cells, rng), 5).tolist(), int(rng.integers(2**31)))
+        for _ in range(count)
+    ]
+    return SceneEpisodes(source=source, geometry=geometry, mapping=unstarted.mapping, starts=starts)

@@ -1,0 +1,111 @@
+"""From episodes to figures. Intervals are 95% bootstrap intervals over scenes."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from activeloc.benchmark.play import Outcome
+from activeloc.benchmark.tasks import Episode
+from activeloc.core.arrays import Array
+
+THRESHOLDS = ((0.02, 2.0), (0.05, 5.0), (0.1, 5.0), (0.5, 15.0), (0.2, 90.0))
+BUDGETS = (10, 20, 50)
+
+_RESAMPLES = 2000
+
+ByScene = Sequence[Sequence[Episode]]
+
+
+def interval(by_scene: Sequence[Sequence[float]]) -> tuple[float, float]:
+    """Episodes in one scene are alike, so scenes are resampled; episodes only if there is one scene."""
+    groups = by_scene if len(by_scene) > 1 else [[value] for value in by_scene[0]]
+    sums, counts = np.array([(sum(group), len(group)) for group in groups], float).T
+    draws = np.random.default_rng(0).integers(len(groups), size=(_RESAMPLES, len(groups)))
+    low, high = np.quantile(sums[draws].sum(axis=1) / counts[draws].sum(axis=1), (0.025, 0.975))
+    return float(low), float(high)
+
+
+def is_within(outcome: Outcome, metres: float, degrees: float) -> bool:
+    position, rotation = outcome.position_error, outcome.rotation_error
+    return (
+        position is not None and rotation is not None and position <= metres and rotation <= degrees
+    )
+
+
+def solved_by(episode: Episode, budget: int) -> bool:
+    """Whether the run's stop rule stopped the episode, rightly, within that many steps."""
+    return episode.default.stopped and episode.default.success and episode.default.steps <= budget
+
+
+def budget_curve(episodes: ByScene, most_steps: int) -> Array:
+    steps = [
+        each.default.steps for scene in episodes for each in scene if solved_by(each, most_steps)
+    ]
+    return np.bincount(np.array(steps, int), minlength=most_steps + 1).cumsum() / sum(
+        map(len, episodes)
+    )
+
+
+def summarize(episodes: ByScene) -> dict[str, Any]:
+    """One method's figures. None stands for a figure that no episode defines."""
+
+    def share(test: Callable[[Episode], bool]) -> dict[str, Any]:
+        by_scene = [[float(test(each)) for each in scene] for scene in episodes]
+        return {"mean": float(np.concatenate(by_scene).mean()), "interval": interval(by_scene)}
+
+    own = [each.own for scene in episodes for each in scene]
+    default = [each.default for scene in episodes for each in scene]
+    return {
+        "episodes": len(own),
+        "accuracy": share(lambda each: each.own.success),
+        "accuracy_at": {
+            f"{100 * metres:g} cm/{degrees:g}°": share(
+                lambda each, m=metres, d=degrees: is_within(each.own, m, d)
+            )  # type: ignore[misc]
+            for metres, degrees in THRESHOLDS
+        },
+        "accuracy_within": {
+            str(budget): share(lambda each, b=budget: solved_by(each, b)) for budget in BUDGETS
+        },  # type: ignore[misc]
+        "steps_successful": _mean([each.steps for each in own if each.success]),
+        "steps_all": _mean([each.steps for each in own]),
+        "median_position_error": _median([each.position_error for each in own]),
+        "median_rotation_error": _median([each.rotation_error for each in own]),
+        "false_stops": _mean([each.stopped and not each.success for each in own]),
+        "stop_precision": _mean([each.success for each in default if each.stopped]),
+        "stop_recall": _ratio(
+            sum(each.accepted_estimates for each in default),
+            sum(each.right_estimates for each in default),
+        ),
+        "collisions": _mean([each.collisions for each in own]),
+        "ms_per_step": _ratio(
+            1000 * sum(each.seconds for each in own if each.steps),
+            sum(each.steps for each in own if not each.failure),
+        ),
+        "failures": sum(bool(a.failure or b.failure) for a, b in zip(own, default, strict=True)),
+    }
+
+
+def paired_difference(
+    first: ByScene, second: ByScene, test: Callable[[Episode], bool]
+) -> dict[str, Any]:
+    """How much more often `test` holds for the first method, on the same episodes."""
+    gaps = [
+        [float(test(a)) - test(b) for a, b in zip(*pair, strict=True)]
+        for pair in zip(first, second, strict=True)
+    ]
+    return {"mean": float(np.concatenate(gaps).mean()), "interval": interval(gaps)}
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return _ratio(sum(values), len(values))
+
+
+def _median(errors: Sequence[float | None]) -> float | None:
+    median = float(np.median([np.inf if error is None else error for error in errors]))
+    return median if np.isfinite(median) else None

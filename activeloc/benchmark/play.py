@@ -1,0 +1,94 @@
+"""Plays one episode, and records what the metrics need."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pydantic
+
+from activeloc.agents.protocol import Agent
+from activeloc.agents.registry import brief
+from activeloc.core.cache import digest
+from activeloc.core.errors import ActiveLocError, PluginError
+from activeloc.core.plugins import blaming
+from activeloc.envs.env import ActiveLocEnv, Info
+from activeloc.envs.motion import Action
+from activeloc.geometry.poses import as_pose, pose_error
+
+
+class Outcome(pydantic.BaseModel, frozen=True):
+    success: bool = False
+    steps: int = 0
+    position_error: float | None = None  # None without an estimate.
+    rotation_error: float | None = None
+    stopped: bool = False  # By the stop rule, or by the agent under "agent"; not by the limit.
+    collisions: int = 0
+    right_estimates: int = 0  # Frames whose estimate was right,
+    accepted_estimates: int = 0  # and those of them that the stop rule accepted.
+    seconds: float = 0.0
+    path: list[tuple[float, float]] = []
+    failure: str | None = None  # What a plug-in raised.
+
+
+def play_episode(
+    env: ActiveLocEnv,
+    agent: Agent,
+    start: dict[str, Any] | int,
+    use_answer: bool = True,
+    on_frame: Callable[[], object] = lambda: None,
+) -> Outcome:
+    """`start` is reset options, or a seed. An `ActiveLocError` ends the episode as a failure."""
+    infos: list[Info] = []
+    began = time.perf_counter()
+    try:
+        observation, info = (
+            env.reset(seed=start) if isinstance(start, int) else env.reset(options=start)
+        )
+        infos.append(info)
+        on_frame()
+        # The agent's seed is a hash, so that it tells nothing of the start or of the noise.
+        brief(agent, env, int(digest("agent", start)[:15], 16))
+        began = time.perf_counter()
+        stopped, truncated = info["localized"] and env.config.stop != "agent", False
+        while not (stopped or truncated):
+            with blaming(agent, "act"):
+                action = agent.act(observation)
+            if isinstance(action, Action) and action == Action.STOP and env.config.stop != "agent":
+                break  # It has no move to offer.
+            observation, _, stopped, truncated, info = env.step(action)
+            if action != Action.STOP:
+                infos.append(info)
+                on_frame()
+        errors = _final_errors(
+            agent, infos, use_answer and not (stopped and env.config.stop != "agent")
+        )
+    except ActiveLocError as error:
+        return Outcome(steps=env.config.max_steps, failure=str(error))
+    has_estimate = bool(np.isfinite(errors[0]))
+    return Outcome(
+        success=env.config.succeeds(*errors),
+        steps=len(infos) - 1,
+        position_error=errors[0] if has_estimate else None,
+        rotation_error=errors[1] if has_estimate else None,
+        stopped=stopped,
+        collisions=sum(each["collided"] for each in infos),
+        right_estimates=sum(each["is_success"] for each in infos),
+        accepted_estimates=sum(each["is_success"] and each["localized"] for each in infos),
+        seconds=time.perf_counter() - began,
+        path=np.round([each["true_pose"][:2, 3] for each in infos], 2).tolist(),
+    )
+
+
+def _final_errors(agent: Any, infos: list[Info], use_answer: bool) -> tuple[float, float]:
+    pose, step = None, len(infos) - 1
+    if use_answer and hasattr(agent, "answer"):
+        with blaming(agent, "answer"):
+            pose, step = agent.answer()
+        if step not in range(len(infos)):
+            raise PluginError(
+                f"{type(agent).__name__}.answer refers to step {step!r} of {len(infos) - 1}."
+            )
+    if pose is None:
+        return infos[step]["position_error"], infos[step]["rotation_error"]
+    return pose_error(as_pose(pose), infos[step]["true_pose"])

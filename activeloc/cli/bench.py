@@ -1,0 +1,52 @@
+"""`activeloc bench`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from activeloc.cli.common import Settings, allow_local_plugins, parse_settings
+from activeloc.core.errors import PluginError
+
+_MANY = "Give several after one flag, or repeat it."
+
+
+def bench(
+    scenes: Annotated[
+        list[str] | None,
+        typer.Option(help=f"test (the default), train, home:N, meshes, or a saved set. {_MANY}"),
+    ] = None,
+    localizer: Annotated[
+        list[str] | None, typer.Option(help=f"The default is forest. {_MANY}")
+    ] = None,
+    agent: Annotated[
+        list[str] | None, typer.Option(help=f"The default is scene-descent. {_MANY}")
+    ] = None,
+    episodes: Annotated[int | None, typer.Option(help="In each scene. The default is 100.")] = None,
+    starts: Annotated[str, typer.Option(help="hard compares agents; random, localizers.")] = "hard",
+    out: Annotated[Path, typer.Option(help="For the reports. A run resumes from it.")] = Path(
+        "results"
+    ),
+    workers: Annotated[int | None, typer.Option(help="The default is one a core.")] = None,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Ray cluster to use.")
+    ] = None,
+    settings: Settings = None,
+) -> None:
+    """Run every localizer with every agent on the same episodes."""
+    from activeloc.benchmark.runner import run_benchmark
+    from activeloc.benchmark.tables import printable
+
+    allow_local_plugins()
+    options: dict[str, Any] = {"starts": starts, "workers": workers, "ray": ray} | parse_settings(
+        settings
+    )
+    results = run_benchmark(
+        scenes or "test", localizer or "forest", agent or "scene-descent", episodes, out, **options
+    )
+    print(f"{results}\nThe report is {out / 'report.html'}")
+    if failures := results.failures:
+        lines = (
+            f"{name} failed {len(texts)} episode(s): {texts[0]}" for name, texts in failures.items()
+        )
+        raise PluginError("\n".join(map(printable, lines)))

@@ -1,0 +1,29 @@
+"""The `activeloc` command. Each subcommand imports what it needs when it runs."""
+
+import sys
+
+import typer
+
+from activeloc.cli import audio, bench, demo
+from activeloc.cli.common import repeat_flags
+from activeloc.core.errors import ActiveLocError
+
+app = typer.Typer(
+    help="Active camera localization with RGB-D and binaural echoes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (demo.demo, bench.bench, audio.audio):
+    app.command()(command)
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["bench"]:
+        arguments = repeat_flags(arguments, ("--scenes", "--localizer", "--agent"))
+    try:
+        app(arguments, prog_name="activeloc")
+    except ActiveLocError as error:
+        sys.exit(f"activeloc: {error}")
