@@ -1,36 +1,33 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-EXTRAS ?=
+EXTRAS ?= dev,sofa,bench,rllib
 
 comma := ,
 STAMP := $(VENV)/.installed-$(subst $(comma),-,$(EXTRAS))
-TEST_EXTRAS := dev,sofa,bench
 
-.PHONY: install install-test demo test lint speed
+.PHONY: install demo test lint speed
 
-# Does nothing when up to date. `make install EXTRAS=learn,rllib` adds extras.
+# Does nothing when up to date. `make install EXTRAS=` leaves out all that only the tests need.
 install: $(STAMP)
 
 $(STAMP): setup.cfg setup.py pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable '.$(if $(EXTRAS),[$(EXTRAS)])'
-	touch $@
+	touch $@ $(VENV)/.installed-
 
-install-test:
-	@$(MAKE) --no-print-directory install EXTRAS=$(TEST_EXTRAS)
-
-demo: install
+demo:
+	@$(MAKE) --no-print-directory install EXTRAS=
 	$(BIN)/activeloc demo
 
-test: install-test
+test: install
 	$(BIN)/python -m pytest
 
-lint: install-test
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-speed: install-test
-	$(BIN)/python benchmarks/speed.py
+speed: install
+	$(BIN)/python -m benchmarks.speed

@@ -18,7 +18,6 @@ SCENES = {
     "office_scan": "scenes/office_scan/WACRO8.obj",
     "staircase": "scenes/staircase/model.gltf",
 }
-CORES = sorted(os.sched_getaffinity(0))
 
 
 def data_path(name):
@@ -28,9 +27,11 @@ def data_path(name):
     return Path(root, SCENES.get(name, name))
 
 
-def random_poses(scene, count, seed=0):
+def random_poses(scene, count, seed=0, clearance_m=0.0):
     plan, rng = floor_plan_of(scene), np.random.default_rng(seed)
-    places = rng.choice(plan.centres(np.argwhere(plan.free)), count)
+    places = rng.choice(
+        plan.centres(np.argwhere(plan.free & (plan.clearance > clearance_m))), count
+    )
     return [
         activeloc.level_pose(x, y, plan.ground_at(x, y) + 1, rng.uniform(0, 2 * np.pi))
         for x, y in places
@@ -46,11 +47,12 @@ def on_cores(count):
             with contextlib.suppress(ProcessLookupError):
                 os.sched_setaffinity(int(thread), cores)
 
-    pin(CORES[:count])
+    cores = sorted(os.sched_getaffinity(0))
+    pin(cores[:count])
     try:
         yield
     finally:
-        pin(CORES)
+        pin(cores)
 
 
 def milliseconds(work, inputs, rounds=3):
@@ -77,4 +79,4 @@ def print_machine():
         (line.partition(":")[2].strip() for line in lines if "model name" in line),
         platform.machine(),
     )
-    print(f"{model}, {len(CORES)} cores, Python {platform.python_version()}")
+    print(f"{model}, {os.cpu_count()} cores, Python {platform.python_version()}")

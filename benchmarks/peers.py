@@ -1,12 +1,12 @@
 """The programs that ActiveLoc is timed against."""
 
 import numpy as np
-from common import milliseconds
 
 from activeloc.audio.config import EchoConfig
 from activeloc.audio.soundspaces import SoundSpacesEchoes
 from activeloc.render.opengl import GL_FROM_CV
 from activeloc.render.pyrender_backend import import_pyrender, pyrender_scene
+from benchmarks.common import milliseconds
 
 SOUNDSPACES_QUICK = {
     "indirect_ray_count": 500,

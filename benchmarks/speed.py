@@ -1,4 +1,7 @@
-"""Prints the tables of docs/speed.md: python benchmarks/speed.py [peers] [vector] [scaling] [memory]"""
+"""Prints the tables of docs/speed.md.
+
+Usage: python -m benchmarks.speed [peers] [vector] [scaling] [memory]
+"""
 
 import dataclasses
 import gc
@@ -12,14 +15,21 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-import peers
 import trimesh
-from common import data_path, milliseconds, on_cores, print_machine, print_table, random_poses
 
 import activeloc
 from activeloc.scenes.homes.generator import generate_layout
 from activeloc.scenes.homes.meshing import mesh_of
 from activeloc.scenes.scene import MeshPart, Scene
+from benchmarks import peers
+from benchmarks.common import (
+    data_path,
+    milliseconds,
+    on_cores,
+    print_machine,
+    print_table,
+    random_poses,
+)
 
 RESOLUTIONS = ((160, 120), (640, 480))
 NO_ECHO = tuple(name for name in activeloc.EnvConfig().observations if name != "echo")
@@ -81,35 +91,41 @@ def against_peers():
 
 
 def vector_rates():
-    def rate(envs, steps):
-        envs.reset(seed=0)
-        actions = np.random.default_rng(0).integers(3, size=(steps // envs.num_envs, envs.num_envs))
-        return 1000 * envs.num_envs / milliseconds(envs.step, actions)
+    """Rounds alternate between one env and many, so that both see the same machine."""
 
-    env = gym.make("ActiveLoc-v0", scene=HOME)
-    env.reset(seed=0)
-    has_ended = False
+    env, rng, has_ended = gym.make("ActiveLoc-v0", scene=HOME), np.random.default_rng(0), True
 
     def step_or_reset(action):  # As a vector env counts its steps.
         nonlocal has_ended
-        has_ended = env.reset() is None if has_ended else any(env.step(action)[2:4])
+        has_ended = not env.reset() if has_ended else any(env.step(action)[2:4])
 
-    with on_cores(1):
-        single = 1000 / milliseconds(step_or_reset, np.random.default_rng(0).integers(3, size=2000))
-    rows = [("One env, one core", f"{single:.0f}", "1")]
+    def rate(step, shape, cores):
+        with on_cores(cores):
+            return (
+                1000
+                * np.prod(shape[1:])
+                / milliseconds(step, rng.integers(3, size=shape), rounds=1)
+            )
+
+    rows = []
     for count, mode in ((16, None), (64, None), (16, "async")):
-        with on_cores(2):
-            envs = gym.make_vec("ActiveLoc-v0", count, mode, scene=HOME)
-            steps = rate(envs, 2560)
-            envs.close()
+        many = gym.make_vec("ActiveLoc-v0", count, mode, scene=HOME)
+        many.reset(seed=0)
+        rounds = [
+            (rate(step_or_reset, (768,), 1), rate(many.step, (768 // count, count), 2))
+            for _ in range(7)
+        ]
+        single, several = np.mean(rounds, axis=0)
+        many.close()
         rows.append(
             (
-                f"{count} envs, {mode or 'native'}, two cores",
-                f"{steps:.0f}",
-                f"**{steps / single:.2f}×**",
+                f"{count}, {mode or 'native'}",
+                f"{single:.0f}",
+                f"{several:.0f}",
+                f"**{several / single:.2f}×**",
             )
         )
-    print_table((f"Default options, `{HOME}`", "Steps/s", "Ratio"), rows)
+    print_table(("Envs", "One env, steps/s", "On two cores, steps/s", "Ratio"), rows)
 
 
 def subdivided(scene):
@@ -184,12 +200,18 @@ def scaling():
     results = []
     for count in (0, 1, 10):
         with tempfile.TemporaryDirectory() as cache, on_cores(2):
-            command = [sys.executable, "-c", f"import speed; speed.prepare_in_child({count})"]
+            command = [
+                sys.executable,
+                "-c",
+                f"from benchmarks import speed; speed.prepare_in_child({count})",
+            ]
             environment = os.environ | {
                 "ACTIVELOC_CACHE": cache,
                 "ACTIVELOC_TEST_DATA": str(data_path("").resolve()),
             }
-            output = subprocess.check_output(command, env=environment, cwd=Path(__file__).parent)
+            output = subprocess.check_output(
+                command, env=environment, cwd=Path(__file__).parents[1]
+            )
         results.append([float(word) for word in output.split()])
     for label, unit, one, ten in zip(
         ("Floor area", "Preparation, two cores", "Its peak memory"),

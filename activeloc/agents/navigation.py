@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy import ndimage, sparse, spatial
 
+from activeloc.agents.protocol import per_scene
 from activeloc.core.arrays import Array
 from activeloc.envs.briefing import Briefing
 from activeloc.scenes.floor_plan import CELL_M
@@ -113,3 +114,9 @@ def view_costs(briefing: Briefing, failures: Array) -> Array:
     return np.where(
         chance > 0.4 * chance.max(), _RETRY_STEPS * (1 / np.maximum(chance, 1e-3) - 1), np.inf
     )
+
+
+@per_scene
+def good_view_field(briefing: Briefing) -> StepField:
+    """Steps to the views that the scene's uncertainty says will localize."""
+    return StepField(briefing, view_costs(briefing, briefing.uncertainty))

@@ -2,15 +2,19 @@
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from activeloc.agents.protocol import Agent
 from activeloc.core.errors import PluginError
+from activeloc.core.extras import import_extra
+from activeloc.core.paths import ASSETS
 from activeloc.core.plugins import blaming, create_plugin
 from activeloc.envs.env import ActiveLocEnv
 
 AgentSpec: TypeAlias = str | os.PathLike[str] | Callable[[], Agent]
 
+_SHIPPED = ("ppo", "ppo-full", "anl")
 _BUILTIN = {
     "no-movement": "activeloc.agents.simple:NoMovement",
     "random": "activeloc.agents.simple:RandomWalk",
@@ -25,14 +29,28 @@ _BUILTIN = {
 
 
 def make_agent(spec: AgentSpec, **options: Any) -> Agent:
-    """An agent, from a name, `module:Class` or a factory."""
-    agent: Agent = create_plugin(
-        "agent", os.fspath(spec) if isinstance(spec, os.PathLike) else spec, _BUILTIN, options
-    )
+    """An agent, from a name, `module:Class`, a trained policy's folder or a factory."""
+    if isinstance(spec, str | os.PathLike):
+        spec = os.fspath(spec)
+        if spec not in _BUILTIN and (folder := _policy_folder(spec)):
+            import_extra("torch", "learn")
+            from activeloc.agents.policy import load_policy
+
+            return load_policy(folder, **options)
+    agent: Agent = create_plugin("agent", spec, _BUILTIN | dict.fromkeys(_SHIPPED, ""), options)
     for method in ("reset", "act"):
         if not callable(getattr(agent, method, None)):
             raise PluginError(f"The agent {type(agent).__name__} has no method {method}.")
     return agent
+
+
+def _policy_folder(name: str) -> Path | None:
+    """A shipped policy, an exported one, or a training run's."""
+    if name in _SHIPPED:
+        return ASSETS / "policies" / name
+    return next(
+        (folder for folder in (Path(name, "policy"), Path(name)) if name and folder.is_dir()), None
+    )
 
 
 def is_privileged(agent: Agent) -> bool:

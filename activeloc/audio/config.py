@@ -27,6 +27,7 @@ class EchoConfig(Options):
     scattering: Share | None = None
     air_absorption: bool = True
     speed_of_sound: Annotated[float, Field(ge=200, le=500)] = 343.0
+    max_reflections: Annotated[int, Field(ge=2, le=4096)] = 4096
     rays: Annotated[int, Field(ge=16, le=1_000_000)] = 512
     seed: Annotated[NonNegativeInt, Field(lt=2**63)] = 0  # Of the rays and the diffuse sound.
     folder: Path | None = None  # One scene's SoundSpaces 1.0 responses.

@@ -20,7 +20,6 @@ from activeloc.geometry.vectors import Vector, add, advance, dot, row, scale, su
 
 _LIFT_M = np.float32(1e-3)
 _NEAREST_M2 = 0.1**2
-_MOST_BOUNCES = 4096
 _INAUDIBLE = 1e-10
 _EVERYWHERE_M = np.float32(1e4)
 _PROBED_BEYOND_M = 0.3
@@ -83,7 +82,7 @@ def trace_rays(
         point, direction = listener.speaker, row(directions, rays)
         energy, travelled, is_mirrored = lanes.splat(1.0), np.float32(0), True
         rays += 1
-        for bounce in range(_MOST_BOUNCES):
+        for bounce in range(timing.max_reflections):
             distance, slot = cast(room.bvh, point, direction, _EVERYWHERE_M, False)
             if slot == MISS:
                 escaped += 1

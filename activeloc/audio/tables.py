@@ -38,6 +38,7 @@ class Ears(NamedTuple):
 
 class Timing(NamedTuple):
     samples_per_metre: float
+    max_reflections: int
     air: Array  # (BANDS,) nepers a metre
     band_filters: Array  # (BANDS, odd taps) float32, zero-phase, summing to an impulse
     bins: Array  # (samples,) float32: where each sample is among the energy bins' centres
@@ -104,6 +105,7 @@ def _timing(config: EchoConfig, frequencies: Array, diffuse: Array, coherence: A
     carriers *= np.exp(-np.outer(air, np.arange(samples) * config.speed_of_sound / rate))
     return Timing(
         rate / config.speed_of_sound,
+        config.max_reflections,
         frozen(air),
         frozen(filters * np.hanning(2 * half + 3)[1:-1], np.float32),
         frozen(bins, np.float32),

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from activeloc.cli import audio, bench, demo
+from activeloc.cli import audio, bench, demo, train
 from activeloc.cli.common import repeat_flags
 from activeloc.core.errors import ActiveLocError
 
@@ -15,13 +15,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, bench.bench, audio.audio):
+for command in (demo.demo, bench.bench, train.train, audio.audio):
     app.command()(command)
 
 
 def main() -> None:
     arguments = sys.argv[1:]
-    if arguments[:1] == ["bench"]:
+    if arguments[:1] in (["bench"], ["train"]):
         arguments = repeat_flags(arguments, ("--scenes", "--localizer", "--agent"))
     try:
         app(arguments, prog_name="activeloc")

@@ -12,22 +12,13 @@ from activeloc.core.extras import import_extra
 @contextlib.contextmanager
 def ray_session(address: str | None) -> Iterator[Any]:
     """The `ray` module, joined to `address`, or to a cluster of this machine on loopback."""
-    if address is None:
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Despite its name: use loopback.
-        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     ray = import_extra("ray", "rllib")
     if ray.is_initialized():
         yield ray
         return
     try:
         if address is None:
-            with _without_dashboard_process():
-                ray.init(
-                    "local",
-                    include_dashboard=False,
-                    logging_level="ERROR",
-                    _node_ip_address="127.0.0.1",
-                )
+            _start_on_loopback(ray)
         else:
             ray.init(address, logging_level="ERROR")
     except (ConnectionError, ValueError) as error:
@@ -38,10 +29,13 @@ def ray_session(address: str | None) -> Iterator[Any]:
         ray.shutdown()
 
 
-@contextlib.contextmanager
-def _without_dashboard_process() -> Iterator[None]:
-    """That process asks cloud metadata addresses where it is, even with usage reports off."""
+def _start_on_loopback(ray: Any) -> None:
     from unittest import mock
 
-    with mock.patch("ray._private.node.Node.start_api_server"):
-        yield
+    # Despite its name, this keeps Ray on loopback. This process read it when it imported Ray.
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # The API server asks cloud metadata addresses where it is, even with usage reports off.
+    with mock.patch.object(ray._private.node.Node, "start_api_server"):
+        ray.init("local", include_dashboard=False, logging_level="ERROR")

@@ -36,11 +36,14 @@ class Options(pydantic.BaseModel):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some options changed. A dict changes only the options that it names."""
+        return type(self)(**self._amended(changes))
+
+    def _amended(self, changes: dict[str, Any]) -> dict[str, Any]:
         merged = dict(self)
         for name, change in changes.items():
             is_partial = isinstance(change, dict) and isinstance(merged.get(name), Options)
-            merged[name] = dict(merged[name]) | change if is_partial else change
-        return type(self)(**merged)
+            merged[name] = merged[name]._amended(change) if is_partial else change
+        return merged
 
     @classmethod
     def option_names(cls) -> Iterator[str]:

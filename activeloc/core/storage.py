@@ -1,4 +1,4 @@
-"""The versioned format of what users keep: a folder with `config.json` and `arrays.safetensors`."""
+"""The versioned format of what users keep: a folder with JSON and safetensors."""
 
 import contextlib
 import json
@@ -12,13 +12,13 @@ import numpy as np
 import safetensors.numpy
 
 from activeloc.core.arrays import Array
-from activeloc.core.cache import file_digest
+from activeloc.core.cache import digest
 from activeloc.core.errors import StorageError
 
 Format = tuple[str, int]  # A name, and the newest version that this release knows.
 
 CONFIG_FILE = "config.json"
-_ARRAYS_FILE = "arrays.safetensors"
+_ARRAYS_FILE = "arrays-{}.safetensors"
 
 
 @contextlib.contextmanager
@@ -62,21 +62,25 @@ def read_document(path: str | Path, kind: Format) -> dict[str, Any]:
 def write_stored(
     folder: str | Path, kind: Format, options: Mapping[str, Any], arrays: Mapping[str, Array]
 ) -> None:
-    with replacing(Path(folder, _ARRAYS_FILE)) as draft:
-        draft.write_bytes(
-            safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
-        )
-        write_document(
-            Path(folder, CONFIG_FILE), kind, {"checksum": file_digest(draft), "options": options}
-        )
+    """The arrays' file is named by its content, so a kill at any moment leaves a whole pair."""
+    content = safetensors.numpy.save(
+        {name: np.asarray(each, order="C") for name, each in arrays.items()}
+    )
+    checksum, before = digest(content)[:16], set(Path(folder).glob(_ARRAYS_FILE.format("*")))
+    path = Path(folder, _ARRAYS_FILE.format(checksum))
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+    write_document(Path(folder, CONFIG_FILE), kind, {"checksum": checksum, "options": options})
+    for older in before - {path}:
+        older.unlink()
 
 
 def read_stored(folder: str | Path, kind: Format) -> tuple[dict[str, Any], dict[str, Array]]:
-    document, path = read_document(Path(folder, CONFIG_FILE), kind), Path(folder, _ARRAYS_FILE)
-    if (
-        not path.is_file()
-        or file_digest(path) != document.get("checksum")
-        or "options" not in document
+    document = read_document(Path(folder, CONFIG_FILE), kind)
+    path = Path(folder, _ARRAYS_FILE.format(document.get("checksum")))
+    content = path.read_bytes() if path.is_file() else b""
+    if digest(content)[:16] != document.get("checksum") or not isinstance(
+        document.get("options"), dict
     ):
-        raise StorageError(f"{path} is missing, is damaged, or belongs with another {CONFIG_FILE}.")
-    return document["options"], safetensors.numpy.load_file(path)
+        raise StorageError(f"{path} is missing or damaged.")
+    return document["options"], safetensors.numpy.load(content)

@@ -174,8 +174,8 @@ class EnvConfig(WorldConfig):
             )
         return merged
 
-    def replace(self, **changes: Any) -> Self:
-        return super().replace(**self._apply_preset(changes))  # type: ignore[operator]
+    def _amended(self, changes: dict[str, Any]) -> dict[str, Any]:
+        return super()._amended(self._apply_preset(changes))  # type: ignore[operator]
 
     @property
     def world(self) -> WorldConfig:

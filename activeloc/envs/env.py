@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from activeloc.core.arrays import Array, frozen
+from activeloc.core.arrays import Array, Shared, frozen
 from activeloc.core.errors import ConfigError, unknown_name
 from activeloc.core.parallel import progress
 from activeloc.envs.briefing import Branch, Briefing
@@ -99,6 +99,10 @@ class ActiveLocEnv(gym.Env[Observations, int]):
     def briefing(self) -> Briefing:
         """What an agent may know of the current scene."""
         return self._stages[self._scene].briefing()
+
+    @property
+    def scene_count(self) -> int:
+        return len(self._stages)
 
     @property
     def world(self) -> World:
@@ -244,7 +248,7 @@ class ActiveLocEnv(gym.Env[Observations, int]):
 
 
 @dataclasses.dataclass
-class _Stage:
+class _Stage(Shared):
     """One scene of an env."""
 
     rules: Rules

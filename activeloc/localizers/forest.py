@@ -53,7 +53,7 @@ class _Fitted(Shared):
 
 
 class Forest:
-    """Random splits that know no scene, over leaves that `fit` fills with clustered scene points."""
+    """Random splits that know no scene, over leaves that `fit` fills with scene points."""
 
     sensors = ("rgb", "depth")
 

@@ -1,0 +1,112 @@
+"""Trained policies: stored as safetensors and JSON, and run without Ray."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from activeloc.agents.network import PolicyNetwork
+from activeloc.agents.policy_inputs import PolicyInputs, PolicySpec
+from activeloc.agents.protocol import Answer, BaseAgent, Observed
+from activeloc.core.arrays import Array
+from activeloc.core.cache import digest
+from activeloc.core.errors import StorageError
+from activeloc.core.storage import read_stored, write_stored
+from activeloc.envs.motion import Action
+
+_FORMAT = ("activeloc-policy", 1)
+
+
+def new_network(spec: PolicySpec) -> PolicyNetwork:
+    shapes: Any = {name: space.shape for name, space in spec.input_space().items()}
+    return PolicyNetwork(shapes, size=spec.size, memory=spec.memory)
+
+
+def weights_of(network: torch.nn.Module) -> dict[str, Array]:
+    return {
+        name: tensor.detach().cpu().numpy().copy() for name, tensor in network.state_dict().items()
+    }
+
+
+def set_weights(network: torch.nn.Module, weights: Mapping[str, Array]) -> None:
+    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+
+
+def save_policy(
+    folder: str | Path,
+    spec: PolicySpec,
+    weights: Mapping[str, Array],
+    provenance: Mapping[str, Any],
+) -> None:
+    write_stored(folder, _FORMAT, {"policy": spec.model_dump(), "provenance": provenance}, weights)
+
+
+def read_policy(folder: str | Path) -> tuple[PolicySpec, PolicyNetwork]:
+    options, weights = read_stored(folder, _FORMAT)
+    try:
+        spec = PolicySpec(**options["policy"])
+        with torch.random.fork_rng([]):
+            network = new_network(spec)
+        set_weights(network, weights)
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise StorageError(
+            f"The weights in {folder} do not fit the policy that it describes."
+        ) from error
+    if not all(np.isfinite(each).all() for each in weights.values()):
+        raise StorageError(f"The weights in {folder} are not finite.")
+    return spec, network
+
+
+def load_policy(folder: str | Path, **options: Any) -> "PolicyAgent":
+    return policy_agent(*read_policy(folder), **options)
+
+
+def policy_agent(spec: PolicySpec, network: PolicyNetwork, **options: Any) -> "PolicyAgent":
+    return (BeliefAgent if "belief" in spec.inputs else PolicyAgent)(spec, network, **options)
+
+
+class PolicyAgent(BaseAgent):
+    """Samples its actions, as in training. Always taking the likeliest one can loop for ever."""
+
+    def __init__(self, spec: PolicySpec, network: PolicyNetwork, seed: int = 0) -> None:
+        super().__init__(seed)
+        self.spec, self.network, self.observations = spec, network.eval(), spec.observations
+        self.cache_key = digest(spec, weights_of(network))
+
+    def begin(self) -> None:
+        self._inputs = PolicyInputs(self.spec, self.briefing)
+        self._state: torch.Tensor | None = None
+        self._action: int | None = None
+
+    def act(self, observation: Observed) -> int:
+        shares = self.probabilities(self._inputs(observation, self._action)).cumsum()
+        self._action = int(np.searchsorted(shares[:-1], self.rng.random()))
+        return self._action
+
+    def probabilities(self, inputs: Mapping[str, Array]) -> Array:
+        """Of each action. This advances the policy's memory."""
+        with torch.inference_mode():
+            batch = {name: torch.from_numpy(value)[None, None] for name, value in inputs.items()}
+            features, self._state = self.network(batch, self._state)
+            return self.network.logits(features[0, 0]).softmax(dim=0).numpy()
+
+
+class BeliefAgent(PolicyAgent):
+    """ANL: it moves for a fixed number of steps, and answers with the likeliest grid pose."""
+
+    stop = "agent"
+
+    def begin(self) -> None:
+        super().begin()
+        self._steps = -1
+
+    def act(self, observation: Observed) -> int:
+        self._steps += 1
+        action = super().act(observation)
+        is_over = self._steps >= min(self.spec.belief_steps, self.briefing.config.max_steps - 1)
+        return Action.STOP if is_over else action
+
+    def answer(self) -> Answer:
+        return Answer(self._inputs.belief and self._inputs.belief.likeliest_pose(), self._steps)

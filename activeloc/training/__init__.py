@@ -1,0 +1,1 @@
+"""Training policies with RLlib. It needs the extra `rllib`."""

@@ -1,0 +1,91 @@
+"""A run's state, without pickle: weights, Adam's moments and the count of steps."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from activeloc.agents.policy import new_network, set_weights, weights_of
+from activeloc.core.arrays import Array
+from activeloc.core.errors import StorageError
+from activeloc.core.storage import read_stored, write_stored
+from activeloc.training.config import TrainConfig
+
+_FORMAT = ("activeloc-checkpoint", 1)
+_MOMENTS = "optimizer/"
+
+
+@dataclasses.dataclass
+class Checkpoint:
+    config: TrainConfig
+    steps: int
+    weights: dict[str, Array]
+    moments: dict[str, Array] = dataclasses.field(default_factory=dict)  # By "parameter/name".
+
+    @classmethod
+    def load(cls, folder: Path) -> "Checkpoint":
+        options, arrays = read_stored(folder, _FORMAT)
+        moments = {
+            name.removeprefix(_MOMENTS): arrays.pop(name)
+            for name in list(arrays)
+            if name.startswith(_MOMENTS)
+        }
+        try:
+            config = TrainConfig(**options["config"])
+            set_weights(new_network(config.policy), arrays)
+            return cls(config, int(options["steps"]), arrays, moments)
+        except (KeyError, TypeError, RuntimeError) as error:
+            raise StorageError(
+                f"The checkpoint in {folder} does not fit the policy that it describes."
+            ) from error
+
+    def save(self, folder: Path) -> None:
+        arrays = self.weights | {_MOMENTS + name: moment for name, moment in self.moments.items()}
+        write_stored(
+            folder,
+            _FORMAT,
+            {"steps": self.steps, "config": self.config.model_dump(mode="json")},
+            arrays,
+        )
+
+    def restore(self, algorithm: Any) -> None:
+        weights, moments = self.weights, self.moments
+
+        def put(learner: Any) -> None:
+            network, optimizer = _parts(learner)
+            set_weights(network, weights)
+            state: dict[int, dict[str, Any]] = {}
+            for key, moment in moments.items():
+                parameter, name = key.split("/")
+                state.setdefault(int(parameter), {})[name] = torch.tensor(moment)
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+
+        _on_learner(algorithm, put)
+        algorithm.env_runner_group.sync_weights(
+            from_worker_or_learner_group=algorithm.learner_group,
+            inference_only=True,
+            timeout_seconds=None,
+        )
+
+    def update(self, algorithm: Any, steps: int) -> None:
+        def take(learner: Any) -> tuple[dict[str, Array], dict[str, Array]]:
+            network, optimizer = _parts(learner)
+            state = optimizer.state_dict()["state"]
+            moments = {
+                f"{index}/{name}": each.cpu().numpy().copy()
+                for index in state
+                for name, each in state[index].items()
+            }
+            return weights_of(network), moments
+
+        self.weights, self.moments = _on_learner(algorithm, take)
+        self.steps += steps
+
+
+def _parts(learner: Any) -> tuple[Any, Any]:
+    return learner.module["default_policy"].unwrapped().network, learner.get_optimizer()
+
+
+def _on_learner(algorithm: Any, work: Any) -> Any:
+    return next(iter(algorithm.learner_group.foreach_learner(work))).get()

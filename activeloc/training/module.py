@@ -1,0 +1,73 @@
+"""The RLModule, and how it goes into an RLlib config."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from ray.rllib.core.columns import Columns
+from ray.rllib.core.rl_module.apis import ValueFunctionAPI
+from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+from ray.rllib.core.rl_module.torch import TorchRLModule
+
+from activeloc.agents.network import PolicyNetwork
+from activeloc.training.env import PolicyEnv
+
+Config = TypeVar("Config")
+
+SEQUENCE_STEPS = 16
+
+
+class ActiveLocModule(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
+    """`PolicyNetwork` over any flat Dict of Boxes. Its model config takes `size` and `memory`."""
+
+    def setup(self) -> None:
+        shapes = {name: space.shape for name, space in self.observation_space.items()}
+        size, memory = (
+            self.model_config.get("size", "small"),
+            self.model_config.get("memory", False),
+        )
+        self.network = PolicyNetwork(shapes, int(self.action_space.n), size, memory)
+
+    def get_initial_state(self) -> dict[str, Any]:
+        return (
+            {}
+            if self.network.memory is None
+            else {"memory": np.zeros(self.network.width, np.float32)}
+        )
+
+    def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+        features, state = self.network(
+            batch[Columns.OBS], batch.get(Columns.STATE_IN, {}).get("memory")
+        )
+        outputs = {Columns.ACTION_DIST_INPUTS: self.network.logits(features)}
+        if state is not None:
+            outputs[Columns.STATE_OUT] = {"memory": state}
+        return outputs | ({Columns.EMBEDDINGS: features} if kwargs.get("keep_features") else {})
+
+    def _forward_train(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+        return self._forward(batch, keep_features=True)
+
+    def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> Any:
+        features = (
+            self._forward_train(batch)[Columns.EMBEDDINGS] if embeddings is None else embeddings
+        )
+        return self.network.value(features).squeeze(-1)
+
+
+def configure(config: Config, **task: Any) -> Config:
+    """Puts the env and the module into an RLlib config. `task` is `TaskConfig`'s fields.
+
+    Scenes are prepared here, since RLlib gives up on a runner that takes a minute to sample.
+    """
+    env = PolicyEnv(task)
+    for scene in range(env.env.scene_count):
+        env.env.reset(seed=0, options={"scene": scene})
+        _ = env.env.briefing
+    policy = env.task.policy
+    model = {"size": policy.size, "memory": policy.memory, "max_seq_len": SEQUENCE_STEPS}
+    return (
+        config.environment(
+            PolicyEnv, env_config=env.task.model_dump(mode="json"), disable_env_checking=True
+        )  # type: ignore[attr-defined]
+        .env_runners(sample_timeout_s=3600)
+        .rl_module(rl_module_spec=RLModuleSpec(ActiveLocModule, model_config=model))
+    )

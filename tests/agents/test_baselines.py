@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+
+import activeloc
+from activeloc.agents.navigation import StepField
+from activeloc.agents.scans import range_table, read_scan
+from activeloc.envs.motion import Place
+from tests.support import HOME
+
+AGENTS = [
+    "no-movement",
+    "random",
+    "turn-around",
+    "camera-descent-1",
+    "camera-descent-2",
+    "scene-descent",
+    "active-markov",
+    "oracle",
+]
+
+
+@pytest.fixture(scope="module")
+def methods(world):
+    results = activeloc.run_benchmark(HOME, agents=AGENTS, episodes=8, workers=1, max_steps=50)
+    assert not results.failures
+    return {method.agent: method for method in results.methods}
+
+
+def test_moving_helps_and_the_oracle_bounds_the_rest(methods):
+    accuracy = {name: method.summary["accuracy"]["mean"] for name, method in methods.items()}
+    assert accuracy["oracle"] == 1 and accuracy["no-movement"] <= accuracy["turn-around"] < 1
+    assert accuracy["no-movement"] < max(accuracy["random"], accuracy["active-markov"])
+    assert [name for name, method in methods.items() if method.privileged] == [
+        "camera-descent-1",
+        "camera-descent-2",
+        "oracle",
+    ]
+
+
+def test_steps_are_counted_as_the_paper_counts_them(methods):
+    assert (
+        methods["no-movement"].summary["steps_all"] == 0
+        and methods["turn-around"].summary["steps_all"] == 12
+    )
+
+
+def test_camera_descent_takes_the_least_uncertain_action(env):
+    env, agent = env.unwrapped, activeloc.make_agent("camera-descent-1")
+    observation, _ = env.reset(seed=4)
+    with pytest.raises(activeloc.ActiveLocError, match="privileged"):
+        agent.reset(env.briefing)
+    agent.reset(env.briefing, env.look_ahead)
+    for _ in range(5):
+        least = min(
+            env.briefing.doubt(*env.look_ahead().after(action).state.uncertainty)
+            for action in range(3)
+        )
+        observation, *_ = env.step(agent.act(observation))
+        assert env.briefing.doubt(*observation["camera_uncertainty"]) == pytest.approx(
+            least, rel=1e-5
+        )
+
+
+def test_the_step_field_leads_across_the_home(env, world):
+    briefing, rng = env.unwrapped.briefing, np.random.default_rng(0)
+    goal = briefing.site_of_cell[world.plan.cell(*world.mapping_poses[0, :2, 3])]
+    field = StepField(
+        briefing, np.where(np.arange(len(briefing.sites)) == goal, 0, np.inf)[:, None]
+    )
+    place = Place(*world.mapping_poses[-1, :2, 3], 0)
+    for _ in range(200):
+        if np.hypot(*(briefing.sites[goal] - place[:2])) < 0.3:
+            return
+        place, _ = world.motion.move(
+            place, field.action_costs(np.array([place])).argmin(), rng.normal()
+        )
+    pytest.fail(f"stuck at {place}")
+
+
+def test_a_scan_fits_the_floor_plan_best_where_it_was_taken(env, world):
+    briefing, rng, ranks = env.unwrapped.briefing, np.random.default_rng(0), []
+    places = np.array(
+        [world.motion.draw_place(np.argwhere(world.plan.free), rng) for _ in range(300)]
+    )
+    for index, place in enumerate(places[:30]):
+        scan = read_scan(briefing, world.sensors.capture(world.pose_at(place), 0, False).depth)
+        misfits = range_table(briefing).misfit(places, scan, 0.1)
+        ranks.append(np.mean(misfits < misfits[index]))
+    assert np.median(ranks) < 0.02

@@ -1,0 +1,144 @@
+import json
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from scipy.io import wavfile
+
+import activeloc
+from activeloc.audio.config import EchoConfig
+from activeloc.audio.hrtf import kemar, read_sofa
+from activeloc.audio.materials import assign_materials
+from activeloc.scenes.scene import MeshPart, Scene
+
+POSE = activeloc.level_pose(2, 1.6, 1, 0)
+
+
+def named(*names):
+    return Scene.from_parts(
+        "named",
+        [
+            MeshPart(name, np.eye(3), np.array([[0, 1, 2]]), np.zeros((3, 3), np.uint8))
+            for name in names
+        ],
+    )
+
+
+def test_bundled_materials_match_whole_words():
+    scene = named("SofaC_01", "kitchen_TILES", "bedroom", "WoodFloor")
+    found = assign_materials(scene, EchoConfig())
+    assert found.names == ["upholstery", "tile", "default", "wood"] and found.default_share(
+        scene
+    ) == pytest.approx(0.25)
+
+
+def test_a_users_table_is_read_as_saved_on_windows(tmp_path):
+    table = {
+        "materials": [{"name": "Felt", "labels": ["felt"], "absorption": [125, 0.2, 500, 0.6]}]
+    }
+    (tmp_path / "table.json").write_text(json.dumps(table), "utf-8-sig")
+    found = assign_materials(
+        named("RedFelted", "other"), EchoConfig(materials=tmp_path / "table.json")
+    )
+    np.testing.assert_allclose(found.absorption[:, :4], [(0.2, 0.4, 0.6, 0.6), (0.1,) * 4])
+    (tmp_path / "table.json").write_text(json.dumps(table).replace("0.6", "60"))
+    with pytest.raises(activeloc.ActiveLocError, match="absorption"):
+        assign_materials(named("x"), EchoConfig(materials=tmp_path / "table.json"))
+
+
+def test_soundspaces_materials(data):
+    config = EchoConfig(materials=data / "acoustics/soundspaces/mp3d_material_config.json")
+    assert assign_materials(named("curtain", "xyz"), config).names == ["Curtain", "Default"]
+
+
+def test_the_bundled_hrtf_is_the_sofa_file(data):
+    pytest.importorskip("sofar")
+    np.testing.assert_allclose(
+        read_sofa(data / "acoustics/kemar/MIT_KEMAR_normal_pinna.sofa").responses,
+        kemar().responses,
+        atol=1e-3,
+    )
+
+
+def test_a_cartesian_sofa_file_with_delays_at_another_rate(tmp_path, room_path):
+    sofar = pytest.importorskip("sofar")
+    sofa = sofar.Sofa("SimpleFreeFieldHRIR")
+    sofa.Data_IR, sofa.Data_SamplingRate = np.tile(np.eye(64)[20], (3, 2, 1)), 48_000
+    sofa.SourcePosition, sofa.Data_Delay = (
+        [(1, 0, 0), (0, 1, 0), (0, -1, 0)],
+        [(12, 12), (0, 24), (24, 0)],
+    )
+    sofa.SourcePosition_Type, sofa.SourcePosition_Units = "cartesian", "metre"
+    sofar.write_sofa(str(tmp_path / "head.sofa"), sofa)
+    heard = activeloc.make_echo_sensor(room_path, hrtf=tmp_path / "head.sofa").impulse_response(
+        POSE, (2, 2.2, 1)
+    )
+    np.testing.assert_allclose(
+        heard.argmax(axis=1), 44_100 * (0.6 / 343 + np.array([-12, 12]) / 48_000), atol=1
+    )
+    with pytest.raises(activeloc.ActiveLocError, match="SOFA"):
+        activeloc.make_echo_sensor(room_path, hrtf=room_path)
+
+
+def test_the_soundspaces_engine_hears_left_on_the_left(room_path):
+    pytest.importorskip("rlr_audio_propagation")
+    ears = activeloc.make_echo_sensor(room_path, "soundspaces")
+    for yaw, nearer in ((0, 0), (np.pi, 1)):
+        heard = ears.impulse_response(activeloc.level_pose(2, 1.6, 1, yaw), (2, 2.4, 1))
+        assert heard.shape == (2, 2646) and abs(heard).max(axis=1).argmax() == nearer
+    env = gym.make(
+        "ActiveLoc-v0", scene=room_path, echo="soundspaces", observations=("echo",), start_draws=1
+    )
+    assert env.reset(seed=0)[0]["echo"].any()
+
+
+@pytest.fixture
+def responses(tmp_path):
+    """A 1.0 data set at 16 kHz. Each response is one click, whose time tells its node and angle."""
+    folder, points = (
+        tmp_path / "binaural_rirs/set/room",
+        [(x, y) for x in (1.3, 1.8, 2.3) for y in (1.3, 1.8)],
+    )
+    for quarter in range(4):
+        (folder / str(90 * quarter)).mkdir(parents=True)
+        for node in range(len(points)):
+            click = np.eye(900, dtype=np.float32)[[100 * node + 10 * quarter + 50] * 2].T
+            wavfile.write(folder / str(90 * quarter) / f"{node}_{node}.wav", 16_000, click)
+    (folder / "180/5_5.wav").write_bytes(b"")
+    (tmp_path / "metadata/set/room").mkdir(parents=True)
+    (tmp_path / "metadata/set/room/points.txt").write_text(
+        "".join(f"{i}\t{x}\t{y}\t1.5\n" for i, (x, y) in enumerate(points))
+    )
+    return folder
+
+
+def test_precomputed_angles_run_clockwise_from_y(room_path, responses):
+    ears = activeloc.make_echo_sensor(
+        room_path, "precomputed", folder=responses, sample_rate=32_000
+    )
+    clicks = [
+        ears.impulse_response(activeloc.level_pose(1.8, 1.3, 1, yaw))[0].argmax()
+        for yaw in (np.pi / 2, 0, -np.pi / 2, np.pi)
+    ]
+    assert clicks == [500, 520, 540, 560]
+    assert not ears.impulse_response(activeloc.level_pose(2.3, 1.8, 1, -np.pi / 2)).any()
+    with pytest.raises(activeloc.ActiveLocError, match="grid"):
+        ears.impulse_response(activeloc.level_pose(1.55, 1.55, 1, 0))
+
+
+def test_the_env_stays_on_precomputed_nodes(room_path, responses):
+    options = {
+        "scene": room_path,
+        "echo": {"backend": "precomputed", "folder": responses},
+        "observations": ("echo",),
+    }
+    with pytest.raises(activeloc.ActiveLocError, match="grid"):
+        gym.make("ActiveLoc-v0", **options)
+    env = gym.make("ActiveLoc-v0", preset="grid", **options)
+    env.reset(options={"pose": (1.3, 1.3, 0)})
+    infos = [env.step(0)[-1] for _ in range(3)]
+    assert [(info["true_pose"][0, 3], info["collided"]) for info in infos] == [
+        (1.8, False),
+        (2.3, False),
+        (2.3, True),
+    ]

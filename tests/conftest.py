@@ -1,0 +1,60 @@
+import os
+from pathlib import Path
+
+import gymnasium as gym
+import hypothesis
+import pytest
+
+import activeloc
+from tests.support import HOME, furnished_room
+
+hypothesis.settings.register_profile(
+    "quick", max_examples=25, derandomize=True, deadline=None, database=None
+)
+hypothesis.settings.load_profile("quick")
+os.environ["SDL_VIDEODRIVER"] = "dummy"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["ACTIVELOC_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    root = os.environ.get("ACTIVELOC_TEST_DATA")
+    if not root:
+        pytest.skip("ACTIVELOC_TEST_DATA does not name the folder of outside data")
+    return Path(root).resolve()
+
+
+@pytest.fixture
+def isolated_network():
+    """Ray asks cloud metadata addresses where it is, so it starts only where there is no route."""
+    pytest.importorskip("ray")
+    routes = Path("/proc/net/route")
+    if not routes.exists() or len(routes.read_text().splitlines()) > 1:
+        pytest.skip("Ray is started only in a loopback-only network namespace; see .ci/run")
+
+
+@pytest.fixture(scope="session")
+def home():
+    return activeloc.load_scene(HOME)
+
+
+@pytest.fixture(scope="session")
+def room_path(tmp_path_factory):
+    path = tmp_path_factory.mktemp("scenes") / "room.glb"
+    furnished_room().export(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def world():
+    """The prepared home. Holding it lets every env in the tests share it."""
+    return gym.make("ActiveLoc-v0", scene=HOME).unwrapped.world
+
+
+@pytest.fixture
+def env(world):
+    return gym.make("ActiveLoc-v0", scene=HOME)

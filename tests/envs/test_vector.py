@@ -1,0 +1,50 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import data_equivalence
+from gymnasium.vector import AutoresetMode
+
+import activeloc
+from activeloc.envs.vector import ActiveLocVectorEnv
+from tests.support import HOME
+
+OPTIONS = {"scene": HOME, "max_steps": 4}
+
+
+def run(envs):
+    results, ended = [envs.reset(seed=10)], np.zeros(3, bool)
+    for actions in np.random.default_rng(0).integers(3, size=(12, 3)):
+        if ended.any() and envs.metadata["autoreset_mode"] == AutoresetMode.DISABLED:
+            results.append(envs.reset(options={"reset_mask": ended}))
+        results.append(envs.step(actions))
+        ended = results[-1][2] | results[-1][3]
+    envs.close()
+    return results
+
+
+@pytest.mark.parametrize("mode", list(AutoresetMode))
+def test_equals_single_envs_in_every_autoreset_mode(world, mode):
+    native = gym.make_vec("ActiveLoc-v0", 3, autoreset_mode=mode, threads=3, **OPTIONS)
+    singles = gym.make_vec("ActiveLoc-v0", 3, "sync", {"autoreset_mode": mode}, **OPTIONS)
+    assert (
+        isinstance(native, ActiveLocVectorEnv)
+        and native.observation_space == singles.observation_space
+    )
+    assert all(env.world is world for env in native.envs)
+    assert data_equivalence(run(native), run(singles), exact=True)
+
+
+@pytest.mark.parametrize("context", ["fork", "spawn"])
+def test_async_vector_env(world, context):
+    workers = gym.make_vec("activeloc:ActiveLoc-v0", 3, "async", {"context": context}, **OPTIONS)
+    assert data_equivalence(
+        run(workers), run(gym.make_vec("ActiveLoc-v0", 3, **OPTIONS)), exact=True
+    )
+
+
+def test_one_bad_action_moves_no_env(world):
+    envs = gym.make_vec("ActiveLoc-v0", 3, **OPTIONS)
+    envs.reset(seed=0)
+    with pytest.raises(activeloc.ActiveLocError, match="action"):
+        envs.step(np.array([0, 1, 7]))
+    assert list(envs.step(np.ones(3, int))[-1]["steps"]) == [1, 1, 1]

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+import activeloc
+from activeloc.mapping.walk import MappingConfig, mapping_poses
+from tests.support import box
+
+
+def test_the_walk_has_six_views_every_half_metre(world):
+    stops = world.mapping_poses.reshape(-1, 6, 4, 4)
+    gaps = np.linalg.norm(np.diff(stops[:, 0, :2, 3], axis=0), axis=1)
+    assert 0.3 < gaps.min() and gaps.max() < 0.58 and gaps.sum() > 8
+    assert all(world.plan.is_free(*stop[0, :2, 3]) for stop in stops)
+    assert [activeloc.pose_error(*stop[:2])[1] for stop in stops] == pytest.approx(
+        [60] * len(stops)
+    )
+    everywhere = mapping_poses(world.plan, MappingConfig(coverage="full"), 1.0)[:, :2, 3]
+    assert (
+        max(
+            np.linalg.norm(everywhere - place, axis=1).min()
+            for place in world.plan.centres(world.plan.sites(0.5))
+        )
+        < 1
+    )
+
+
+def test_the_model_looks_like_the_scene_where_it_was_seen(world):
+    camera, errors, shades, known = world.sensors.camera, [], [], []
+    for pose in world.mapping_poses[::9]:
+        (rgb, depth), (true_rgb, true_depth) = (
+            world.model.render(pose, camera),
+            world.sensors.renderer.render(pose),
+        )
+        known += list(depth[true_depth < 4] > 0)
+        errors += list(abs(depth - true_depth)[depth > 0])
+        shades += list(abs(rgb - true_rgb.astype(int)).max(axis=2)[depth > 0])
+    assert np.mean(known) > 0.93 and np.median(errors) < 0.004 and np.median(shades) <= 3
+
+
+@pytest.fixture(scope="module")
+def room_model(room_path):
+    camera = activeloc.Camera.centred(160, 120)
+    renderer = activeloc.make_renderer(room_path, camera)
+    poses = [activeloc.level_pose(2, 1.7, 1, yaw) for yaw in np.arange(12) * np.pi / 6]
+    frames = [activeloc.Frame(camera, *renderer.render(pose)) for pose in poses]
+    return activeloc.SceneModel.fuse(frames, poses), frames, poses
+
+
+@given(st.integers(0, 10**6))
+def test_icp_finds_a_small_error(room_model, seed):
+    (model, frames, poses), rng = room_model, np.random.default_rng(seed)
+    view, error = rng.integers(12), np.eye(4)
+    error[:3, :3], error[:3, 3] = (
+        Rotation.from_rotvec(rng.uniform(-0.025, 0.025, 3)).as_matrix(),
+        rng.uniform(-0.04, 0.04, 3),
+    )
+    alignment = model.align(frames[view], poses[view] @ error)
+    distance, angle = activeloc.pose_error(poses[view] @ error @ alignment.correction, poses[view])
+    assert distance < 0.01 and angle < 0.4 and alignment.spread < 0.05
+
+
+def test_a_bare_wall_agrees_and_holds_nothing(tmp_path):
+    box((0, 0, 0), (9, 9, 4)).export(tmp_path / "bare.ply")
+    camera, pose = activeloc.Camera.centred(160, 120), activeloc.level_pose(8, 4, 2, 0)
+    frame = activeloc.Frame(
+        camera, *activeloc.make_renderer(tmp_path / "bare.ply", camera).render(pose)
+    )
+    alignment = activeloc.SceneModel.fuse([frame], [pose]).align(
+        frame, activeloc.level_pose(8, 4.2, 2, 0)
+    )
+    assert (
+        np.linalg.norm(alignment.correction[:3, 3]) < 0.05
+        and alignment.agreement > 0.7
+        and alignment.spread > 0.5
+    )
+
+
+def test_frames_are_checked():
+    camera, rgb = activeloc.Camera.centred(32, 24), np.zeros((24, 32, 3), np.uint8)
+    for arguments in (
+        (rgb.astype(float), None),
+        (rgb[1:], None),
+        (rgb, np.zeros((24, 32), np.uint16)),
+    ):
+        with pytest.raises(activeloc.ActiveLocError, match="frame's"):
+            activeloc.Frame(camera, *arguments)
+    with pytest.raises(activeloc.ActiveLocError, match="no surface"):
+        activeloc.SceneModel.fuse(
+            [activeloc.Frame(camera, rgb, np.full((24, 32), np.nan))], [np.eye(4)]
+        )

@@ -1,0 +1,88 @@
+"""Scenes, plug-ins and helpers that tests share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import trimesh
+from PIL import Image
+
+import activeloc
+
+HOME = "home:3"
+ROOT = Path(__file__).parents[1]
+
+
+def box(low, high, seed=None):
+    """A box, with a blotchy texture if it has a seed."""
+    mesh = trimesh.creation.box(bounds=[low, high])
+    if seed is not None:
+        mesh.unmerge_vertices()
+        axes = np.repeat(np.abs(mesh.face_normals).argmax(axis=1), 3)
+        uv = (
+            np.array(
+                [np.delete(vertex, axis) for vertex, axis in zip(mesh.vertices, axes, strict=True)]
+            )
+            / 6
+        )
+        blotches = np.random.default_rng(seed).integers(30, 255, (16, 16, 3), dtype=np.uint8)
+        image = Image.fromarray(blotches).resize((128, 128), Image.Resampling.BILINEAR)
+        material = trimesh.visual.material.PBRMaterial(name=f"wood{seed}", baseColorTexture=image)
+        mesh.visual = trimesh.visual.TextureVisuals(uv + axes[:, None] * 0.31, material)
+    return mesh
+
+
+def furnished_room():
+    """4 × 3.2 × 2.5 m and Z-up, with three pieces of furniture."""
+    pieces = [
+        ((0, 0, 0), (4, 3.2, 2.5)),
+        ((0.3, 0.3, 0), (1.1, 0.9, 0.8)),
+        ((3.1, 2.2, 0), (3.7, 2.9, 0.6)),
+        ((2.6, 0.3, 0), (3.3, 0.7, 1.1)),
+    ]
+    return trimesh.Scene([box(*piece, seed) for seed, piece in enumerate(pieces)])
+
+
+def python(*arguments, **options):
+    environment = os.environ | {"PYTHONPATH": str(ROOT)} | options.pop("env", {})
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=environment,
+        check=False,
+        **options,
+    )
+
+
+def rollout(env, actions, seed=None):
+    """Everything that the env returns, after a reset if there is a seed."""
+    start = [] if seed is None else [env.reset(seed=seed)]
+    return start + [env.step(action) for action in actions]
+
+
+class FirstPose:
+    """Always answers with the first mapping pose."""
+
+    def fit(self, frames, poses, model=None):
+        self.pose = poses[0]
+
+    def localize(self, frame, rng):
+        return activeloc.Estimate(self.pose)
+
+
+class Spinner:
+    observations = ("collided",)
+
+    def reset(self, briefing):
+        pass
+
+    def act(self, observation):
+        return 1
+
+
+class Crasher(Spinner):
+    def act(self, observation):
+        raise RuntimeError("<b>boom</b>")
