@@ -144,18 +144,12 @@ def main():
     errors = np.abs(
         np.vstack([image_source_errors(size, seed) for size in ROOMS for seed in range(5)])
     )
-    print(
-        f"{len(errors)} arrivals; samples and dB off. Worst: {errors.max(axis=0).round(2)}; within both: {(errors <= 1).all(axis=1).mean():.1%}"
-    )
+    print(f"{len(errors)} arrivals; samples and dB off at worst: {errors.max(axis=0).round(2)}")
     for absorption in (0.05, 0.15, 0.3):
         shares = [reverberation_error(size, absorption) for size in ROOMS]
-        print(
-            f"T30 against Eyring at absorption {absorption}: {min(shares):+.1%} to {max(shares):+.1%}"
-        )
+        print(f"T30 over Eyring at {absorption}: {min(shares):+.1%} to {max(shares):+.1%}")
     gaps = np.abs(dechorate_errors_ms(data_path("acoustics/dechorate/data_rooge.mat")))
-    print(
-        f"dEchorate, median ms: {np.median(gaps):.2f}; by surface {np.median(gaps, axis=1).round(2)}"
-    )
+    print(f"dEchorate, ms: {np.median(gaps):.2f}; by surface {np.median(gaps, axis=1).round(2)}")
     scenes = {
         name: activeloc.load_scene(data_path(name))
         for name in ("small_house", "office_scan", "staircase")

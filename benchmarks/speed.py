@@ -226,7 +226,8 @@ def scaling():
         milliseconds(lambda _: subprocess.check_call([sys.executable, "-c", script]), [None]) / 1000
     )
     print(
-        f"\nPreparing {HOME}: {results[0][1]:.1f} s. Import, make and reset with warm caches: {start_up:.2f} s."
+        f"\nPreparing {HOME}: {results[0][1]:.1f} s. "
+        f"Import, make and reset with warm caches: {start_up:.2f} s."
     )
 
 
@@ -249,7 +250,8 @@ def memory():
     loaded = resident_mb()
     run(env, 100_000)
     print(
-        f"\nOne more env: {(loaded - before) / len(others):.2f} MB. 100,000 steps: {resident_mb() - loaded:+.1f} MB."
+        f"\nOne more env: {(loaded - before) / len(others):.2f} MB. "
+        f"100,000 steps: {resident_mb() - loaded:+.1f} MB."
     )
 
 

@@ -70,7 +70,7 @@ def _memory(briefing: Briefing) -> _Memory:
 
 
 class NeuralBelief:
-    """A grid belief, shifted by each action and weighed by how like each stored view the frame is."""
+    """A grid belief, shifted by each action and weighed by the frame's likeness to stored views."""
 
     def __init__(self, briefing: Briefing) -> None:
         self._briefing, self._memory = briefing, _memory(briefing)

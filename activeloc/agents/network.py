@@ -82,7 +82,7 @@ class PolicyNetwork(nn.Module):
     def forward(
         self, inputs: Mapping[str, torch.Tensor], state: torch.Tensor | None = None
     ) -> tuple[torch.Tensor, torch.Tensor | None]:
-        """Features for `logits` and `value`, and the next state. With memory, inputs are (B, T, ...)."""
+        """The heads' features, and the next state. With memory, inputs are (B, T, ...)."""
         features = []
         for name, shape in self.shapes.items():
             batch = inputs[name].shape[: -len(shape)]
@@ -93,4 +93,4 @@ class PolicyNetwork(nn.Module):
         if self.memory is None:
             return joined, None
         recalled, state = self.memory(joined, None if state is None else state[None].contiguous())
-        return joined + recalled, state[0]  # type: ignore[index]
+        return joined + recalled, state[0]

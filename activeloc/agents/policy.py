@@ -109,4 +109,5 @@ class BeliefAgent(PolicyAgent):
         return Action.STOP if is_over else action
 
     def answer(self) -> Answer:
-        return Answer(self._inputs.belief and self._inputs.belief.likeliest_pose(), self._steps)
+        belief = self._inputs.belief
+        return Answer(belief.likeliest_pose() if belief else None, self._steps)

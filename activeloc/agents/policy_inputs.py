@@ -72,7 +72,7 @@ class PolicyInputs:
         self.belief = NeuralBelief(briefing) if "belief" in spec.inputs else None
 
     def __call__(self, observation: Observed, last_action: int | None) -> dict[str, Array]:
-        inputs = {}
+        inputs: dict[str, Array] = {}
         for name in self._spec.inputs:
             if name == "belief" and self.belief:
                 inputs |= self.belief.update(observation, last_action)

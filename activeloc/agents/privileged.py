@@ -20,7 +20,8 @@ class _Privileged(BaseAgent):
     def reset(self, briefing: Briefing, look_ahead: LookAhead | None = None) -> None:
         if look_ahead is None:
             raise PluginError(
-                f"{type(self).__name__} is privileged. Call reset(env.unwrapped.briefing, env.unwrapped.look_ahead)."
+                f"{type(self).__name__} is privileged. "
+                "Call reset(env.unwrapped.briefing, env.unwrapped.look_ahead)."
             )
         self._look_ahead = look_ahead
         super().reset(briefing)

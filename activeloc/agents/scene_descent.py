@@ -40,7 +40,7 @@ class SceneDescent(BaseAgent):
         estimate, briefing = observation["pose_estimate"], self.briefing
         if observation["collided"][0]:
             turns = int(self.rng.integers(1, max(self._full_turn // 2, 2)))
-            self._queued = [Action.FORWARD] + [Action(self.rng.integers(1, 3))] * turns
+            self._queued = [Action.FORWARD] + [Action(int(self.rng.integers(1, 3)))] * turns
         if self._queued:
             return self._queued.pop()
         if not briefing.is_plausible(estimate):

@@ -16,6 +16,6 @@ _BACKENDS = {
 
 def make_echo_sensor(scene: SceneSource, backend: str = "builtin", **options: Any) -> EchoSensor:
     """A sensor with `.impulse_response(pose)` and `.record(pose)`. Options are `EchoConfig`'s."""
-    config = EchoConfig(backend=backend, **options)
+    config = EchoConfig(**options | {"backend": backend})
     sensor: EchoSensor = pkgutil.resolve_name(_BACKENDS[config.backend])(load_scene(scene), config)
     return sensor

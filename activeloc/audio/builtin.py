@@ -43,7 +43,7 @@ class TracedEchoes(EchoSensor):
         return self.materials.default_share(self.scene)
 
     def escaped_share(self, pose: npt.ArrayLike, speaker: npt.ArrayLike | None = None) -> float:
-        """The share of rays that left the mesh, through holes or a missing ceiling, while audible."""
+        """The share of rays that left the mesh through holes or a missing ceiling."""
         return self._trace(*self._place(pose, speaker))[1]
 
     def _respond(self, pose: Array, speaker: Array) -> Array:

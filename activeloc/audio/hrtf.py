@@ -51,7 +51,7 @@ def kemar() -> Hrtf:
 
 
 def read_sofa(path: Path) -> Hrtf:
-    """Reads free-field responses, removes their common lead-in and scales their mean energy to 1."""
+    """Reads free-field responses, less their common lead-in, and scaled to a mean energy of 1."""
     sofar = import_extra("sofar", "sofa")
     try:
         sofa = sofar.read_sofa(str(path), verify=False, verbose=False)
@@ -84,7 +84,7 @@ def read_sofa(path: Path) -> Hrtf:
 def _unit_vectors(positions: Array, kind: str) -> Array:
     positions = np.atleast_2d(np.asarray(positions, float))
     if kind.lower() == "cartesian":
-        return positions / np.linalg.norm(positions, axis=1, keepdims=True)  # type: ignore[no-any-return]
+        return positions / np.linalg.norm(positions, axis=1, keepdims=True)
     azimuth, elevation = np.radians(positions[:, :2].T)
     level = np.cos(elevation)
     return np.stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)], axis=1)

@@ -70,7 +70,7 @@ class PrecomputedEchoes(EchoSensor):
 
 
 def _read_points(folder: Path) -> Array:
-    """A node's id is its row. The data set keeps the file under `metadata`, beside `binaural_rirs`."""
+    """A node's id is its row. The data set keeps the file under `metadata`."""
     usual = folder.parent.parent.parent / "metadata" / folder.parent.name / folder.name
     path = next(
         (each / "points.txt" for each in (folder, usual) if (each / "points.txt").is_file()), None

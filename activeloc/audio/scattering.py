@@ -30,7 +30,7 @@ _ALWAYS_TESTED = 0.15  # Per m². A fainter hit is sent home only now and then, 
 
 
 def spread_directions(rays: int, seed: int) -> Array:
-    """Unit vectors of which any first few are spread evenly (the R2 sequence), turned by the seed."""
+    """Unit vectors whose every prefix is spread evenly (the R2 sequence), turned by the seed."""
     frame, _ = np.linalg.qr(np.random.default_rng(seed).normal(size=(3, 3)))
     height, turns = (0.5 + np.arange(_MOST_BATCHES * rays) / [[_PLASTIC], [_PLASTIC**2]]) % 1
     z, angle = 2 * height - 1, 2 * np.pi * turns

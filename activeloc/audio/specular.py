@@ -126,7 +126,7 @@ def _path_energy(
 def find_arrivals(
     room: Room, listener: Listener, is_seen: Array, seen: Array, arrivals: Array
 ) -> int:
-    """Fills `arrivals`, the direct sound first. Second reflections are sought among seen mirrors."""
+    """Fills `arrivals`, the direct sound first. Only seen mirrors reflect twice."""
     speaker, head = listener.speaker, listener.position
     count = _record(
         arrivals, np.int64(0), listener, speaker, lanes.splat(1.0 * _is_clear(room, speaker, head))

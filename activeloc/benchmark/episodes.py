@@ -94,8 +94,8 @@ class EpisodeSet(_Record, frozen=True):
         )
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
-        document = read_document(path, _FORMAT)
+    def load(cls, path: SceneName) -> Self:
+        document = read_document(Path(path), _FORMAT)
         try:
             stored = cls.model_validate(document)
         except pydantic.ValidationError as error:
@@ -159,7 +159,7 @@ def _draw_episodes(source: str, config: EnvConfig, count: int, seed: int) -> Sce
     world = unstarted.prepare(config, "forest")
     cells = start_cells(world, config.hard_starts if config.starts == "hard" else None)
     rng = np.random.default_rng([seed, zlib.crc32(f"{geometry} {config.starts}".encode())])
-    starts = [
+    starts: list[Any] = [
         (*np.round(world.motion.draw_place(cells, rng), 5).tolist(), int(rng.integers(2**31)))
         for _ in range(count)
     ]

@@ -1,11 +1,11 @@
 """From episodes to figures. Intervals are 95% bootstrap intervals over scenes."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from activeloc.benchmark.play import Outcome
 from activeloc.benchmark.tasks import Episode
 from activeloc.core.arrays import Array
 
@@ -18,7 +18,7 @@ ByScene = Sequence[Sequence[Episode]]
 
 
 def interval(by_scene: Sequence[Sequence[float]]) -> tuple[float, float]:
-    """Episodes in one scene are alike, so scenes are resampled; episodes only if there is one scene."""
+    """Episodes in one scene are alike, so scenes are resampled, unless there is only one."""
     groups = by_scene if len(by_scene) > 1 else [[value] for value in by_scene[0]]
     sums, counts = np.array([(sum(group), len(group)) for group in groups], float).T
     draws = np.random.default_rng(0).integers(len(groups), size=(_RESAMPLES, len(groups)))
@@ -26,8 +26,8 @@ def interval(by_scene: Sequence[Sequence[float]]) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def is_within(outcome: Outcome, metres: float, degrees: float) -> bool:
-    position, rotation = outcome.position_error, outcome.rotation_error
+def is_within(episode: Episode, metres: float, degrees: float) -> bool:
+    position, rotation = episode.own.position_error, episode.own.rotation_error
     return (
         position is not None and rotation is not None and position <= metres and rotation <= degrees
     )
@@ -61,13 +61,13 @@ def summarize(episodes: ByScene) -> dict[str, Any]:
         "accuracy": share(lambda each: each.own.success),
         "accuracy_at": {
             f"{100 * metres:g} cm/{degrees:g}°": share(
-                lambda each, m=metres, d=degrees: is_within(each.own, m, d)
-            )  # type: ignore[misc]
+                functools.partial(is_within, metres=metres, degrees=degrees)
+            )
             for metres, degrees in THRESHOLDS
         },
         "accuracy_within": {
-            str(budget): share(lambda each, b=budget: solved_by(each, b)) for budget in BUDGETS
-        },  # type: ignore[misc]
+            str(budget): share(functools.partial(solved_by, budget=budget)) for budget in BUDGETS
+        },
         "steps_successful": _mean([each.steps for each in own if each.success]),
         "steps_all": _mean([each.steps for each in own]),
         "median_position_error": _median([each.position_error for each in own]),

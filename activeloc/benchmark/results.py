@@ -79,7 +79,8 @@ class Results(pydantic.BaseModel, frozen=True):
             f" Changed options: {', '.join(self.changed_options)}." if self.changed_options else ""
         )
         count = self.methods[0].summary["episodes"]
-        return f"{self.episode_set} ({self.fingerprint}): {count} episodes in {len(self.scenes)} scene(s).{changes}"
+        size = f"{count} episodes in {len(self.scenes)} scene(s)"
+        return f"{self.episode_set} ({self.fingerprint}): {size}.{changes}"
 
     @property
     def failures(self) -> dict[str, list[str]]:

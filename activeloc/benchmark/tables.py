@@ -9,8 +9,8 @@ from typing import Any
 Summary = dict[str, Any]
 
 LEGEND = (
-    "* privileged. † gives its own answer. Accuracy [95% interval] and steps are under each agent's "
-    "own stop rule; ≤ N is the share that the run's rule stopped rightly within N steps."
+    "* privileged. † gives its own answer. Accuracy [95% interval] and steps are under each "
+    "agent's own stop rule; ≤ N is the share that the run's rule stopped rightly within N steps."
 )
 _LATEX = {
     **{sign: "\\" + sign for sign in "#$%&_{}"},

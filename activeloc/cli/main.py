@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from activeloc.cli import audio, bench, demo, train
+from activeloc.cli import audio, bench, demo, recordings, train
 from activeloc.cli.common import repeat_flags
 from activeloc.core.errors import ActiveLocError
 
@@ -15,7 +15,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, bench.bench, train.train, audio.audio):
+for command in (
+    demo.demo,
+    bench.bench,
+    train.train,
+    recordings.prepare,
+    recordings.relocalize,
+    recordings.export,
+    audio.audio,
+):
     app.command()(command)
 
 

@@ -16,6 +16,10 @@ class SceneError(ActiveLocError):
     """A scene cannot be read, or has nowhere to walk."""
 
 
+class RecordingError(ActiveLocError):
+    """A recording, or one of its frames, cannot be used."""
+
+
 class PluginError(ActiveLocError):
     """A localizer or an agent cannot be found, or breaks its protocol."""
 

@@ -11,5 +11,6 @@ def import_extra(module: str, extra: str) -> Any:
         return importlib.import_module(module)
     except ImportError as error:
         raise PluginError(
-            f"This needs the extra {extra!r} ({error}). In ActiveLoc's folder: pip install '.[{extra}]'"
+            f"This needs the extra {extra!r} ({error}). "
+            f"In ActiveLoc's folder: pip install '.[{extra}]'"
         ) from error

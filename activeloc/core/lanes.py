@@ -231,7 +231,11 @@ def _prefetch(e: _Emitter) -> None:
 
 
 def _procedure(emit: Callable[[_Emitter], None]) -> Callable[[_Emitter], Any]:
-    return lambda e: emit(e) or e.context.get_dummy_value()
+    def emit_nothing(e: _Emitter) -> Any:
+        emit(e)
+        return e.context.get_dummy_value()
+
+    return emit_nothing
 
 
 for _row in (

@@ -62,7 +62,7 @@ def blaming(plugin: object, method: str) -> Iterator[None]:
 
 
 def plugin_digest(plugin: object) -> str | None:
-    """A hash of a new plug-in's source and settings; None where edits to it could not be noticed."""
+    """A hash of a new plug-in's source and settings; None if its edits could not be noticed."""
     try:
         classes = [kind for kind in type(plugin).__mro__ if kind.__module__ != "builtins"]
         sources = [file_digest(Path(inspect.getfile(kind))) for kind in classes]

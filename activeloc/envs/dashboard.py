@@ -81,7 +81,8 @@ def _status(state: State) -> str:
     verdict = "LOCALIZED" if state.localized else "searching"
     return (
         f"Step {state.steps}     true error {state.error[0]:.2f} m, {state.error[1]:.1f}°     "
-        f"camera uncertainty {state.uncertainty[0]:.2f} m, {state.uncertainty[1]:.1f}°     {verdict}"
+        f"camera uncertainty {state.uncertainty[0]:.2f} m, {state.uncertainty[1]:.1f}°"
+        f"     {verdict}"
     )
 
 

@@ -39,7 +39,7 @@ class Trials:
         def try_site(site: int) -> list[bool]:
             rng = np.random.default_rng([1, site])
             yaws = np.arange(maps.headings) * math.tau / maps.headings
-            return [self._fails(*self._capture(*places[site], yaw, rng), rng) for yaw in yaws]
+            return [self._fails(*self._capture(places[site], yaw, rng), rng) for yaw in yaws]
 
         return np.array(thread_map(try_site, range(len(places)), "Trying views"))
 
@@ -50,7 +50,7 @@ class Trials:
 
         def try_view(view: int) -> tuple[Array, Array]:
             rng = np.random.default_rng([2, view])
-            frame, pose = self._capture(*rng.choice(places), rng.uniform(0, math.tau), rng)
+            frame, pose = self._capture(rng.choice(places), rng.uniform(0, math.tau), rng)
             pixels = find_covered(points, frame, pose, radius_m)
             seen = np.flatnonzero(pixels >= 0)
             if len(seen) and hasattr(self._template, "scene_coordinates"):
@@ -72,9 +72,8 @@ class Trials:
         forget(self._thread.localizer)
         return self._thread.localizer
 
-    def _capture(
-        self, x: float, y: float, yaw: float, rng: np.random.Generator
-    ) -> tuple[Frame, Array]:
+    def _capture(self, place: Array, yaw: float, rng: np.random.Generator) -> tuple[Frame, Array]:
+        x, y = place
         pose = level_pose(
             x, y, self._plan.ground_at(x, y) + self._sensors.config.camera_height_m, yaw
         )

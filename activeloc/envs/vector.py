@@ -33,9 +33,9 @@ class ActiveLocVectorEnv(VectorEnv[Observations, Array, Array]):
             raise ConfigError("num_envs and threads must be at least 1.")
         if options.get("render_mode") == "human":
             raise ConfigError("A vector env renders to 'rgb_array' only.")
-        first = ActiveLocEnv(
-            **options, **({"max_steps": max_episode_steps} if max_episode_steps else {})
-        )
+        if max_episode_steps:
+            options["max_steps"] = max_episode_steps
+        first = ActiveLocEnv(**options)
         self.envs = [first, *(copy.deepcopy(first) for _ in range(num_envs - 1))]
         self.num_envs, self.render_mode = num_envs, first.render_mode
         self.autoreset_mode = AutoresetMode(autoreset_mode)

@@ -158,7 +158,7 @@ class World(Shared):
             folder = cached_folder("localizers", self.key, lambda to: fit().save(to))
             with blaming(localizer, "load"):
                 localizer.load(folder)
-        return localizer  # type: ignore[no-any-return]
+        return localizer
 
     @functools.cached_property
     def view_failures(self) -> Array:

@@ -25,7 +25,7 @@ def _estimated(estimate: Array) -> tuple[complex, complex]:
 
 
 def egocentric_camera_map(camera_map: Array, estimate: Array, size: int, reach: float) -> Array:
-    """The map within `reach` of the estimate, in map units. Columns run ahead, and rows to the left."""
+    """The map within `reach` map units of the estimate. Columns run ahead, rows to the left."""
     place, heading = _estimated(estimate)
     side = len(camera_map)
     pixels = (_window(size, reach) * heading + (place + 1 + 1j)) * (side / 2)

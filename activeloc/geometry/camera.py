@@ -51,13 +51,19 @@ class Camera:
         width, height = self.width // factor, self.height // factor
         return Camera(width, height, self.fx / factor, self.fy / factor, cx, cy)
 
+    def resized(self, width: int, height: int) -> "Camera":
+        """The same view with another number of pixels."""
+        across, down = width / self.width, height / self.height
+        cx, cy = (self.cx + 0.5) * across - 0.5, (self.cy + 0.5) * down - 0.5
+        return Camera(width, height, self.fx * across, self.fy * down, cx, cy)
+
     def binning_for(self, width: int) -> int:
         """The factor that brings this camera nearest to `width` pixels."""
         return max(1, min(round(self.width / width), self.height))
 
     def unproject(self, depth: Array) -> Array:
         """The (H, W, 3) points of a depth image, in the camera's frame."""
-        rows, columns = np.indices(depth.shape, np.float32)
+        rows, columns = np.indices(depth.shape, np.float32, sparse=True)
         return self.points_at(columns, rows, depth)
 
     def points_at(self, columns: Array, rows: Array, depth: Array) -> Array:

@@ -81,7 +81,7 @@ def _one_room(with_echo: bool) -> tuple[list[Frame], Array]:
     poses = mapping_poses(floor_plan_of(scene), config, 1.0)[: _STOPS * config.headings]
     renderer, ears = Rasterizer(scene, camera), make_echo_sensor(scene) if with_echo else None
     return [
-        Frame(camera, *renderer.render(pose), ears and ears.record(pose)) for pose in poses
+        Frame(camera, *renderer.render(pose), ears.record(pose) if ears else None) for pose in poses
     ], poses
 
 

@@ -16,12 +16,33 @@ from activeloc.mapping.frame import Frame
 LocalizerSpec: TypeAlias = str | Callable[[], Localizer]
 
 SENSORS = ("rgb", "depth", "echo", "odometry")
-_BUILTIN = {"forest": "activeloc.localizers.forest:Forest"}
+_BUILTIN = {
+    "forest": "activeloc.localizers.forest:Forest",
+    "dsac": "activeloc.localizers.dsac:Dsac",
+    "dsac-rgb": "activeloc.localizers.dsac:RgbDsac",
+    "features": "activeloc.localizers.features:Features",
+}
+_WRAPPERS = {
+    "icp": "activeloc.localizers.refinement:IcpRefined",
+    "sequential": "activeloc.localizers.sequential:Sequential",
+    "sequential-echo": "activeloc.localizers.sequential:EchoSequential",
+}
 
 
 def make_localizer(spec: LocalizerSpec, **options: Any) -> Localizer:
-    """An unfitted localizer, from a name, `module:Class` or a factory."""
-    localizer: Localizer = create_plugin("localizer", spec, _BUILTIN, options)
+    """An unfitted localizer, from a name, `module:Class` or a factory.
+
+    `+icp` or `+sequential` after a name wraps that localizer; `sequential` alone wraps the forest.
+    `options` go to the innermost one.
+    """
+    if isinstance(spec, str) and ("+" in spec or spec in _WRAPPERS):
+        inner, _, wrapper = spec.rpartition("+")
+        if wrapper not in _WRAPPERS:
+            raise PluginError(unknown_name("wrapper", wrapper, _WRAPPERS))
+        return create_plugin(
+            "localizer", wrapper, _WRAPPERS, {"inner": make_localizer(inner or "forest", **options)}
+        )
+    localizer: Localizer = create_plugin("localizer", spec, _BUILTIN | _WRAPPERS, options)
     for method in ("fit", "localize"):
         if not callable(getattr(localizer, method, None)):
             raise PluginError(f"The localizer {type(localizer).__name__} has no method {method}.")
@@ -72,7 +93,8 @@ def localize_safely(
             return None
         if not isinstance(estimate, Estimate):
             raise PluginError(
-                f"{type(localizer).__name__}.localize must return an Estimate or None, not {type(estimate).__name__}."
+                f"{type(localizer).__name__}.localize must return an Estimate or None, "
+                f"not {type(estimate).__name__}."
             )
         try:
             pose, confidence = as_pose(estimate.pose), float(estimate.confidence)

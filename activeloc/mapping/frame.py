@@ -39,7 +39,8 @@ class Frame:
             depth = np.asarray(self.depth)
             if depth.shape not in (size, (*size, 1)) or depth.dtype.kind != "f":
                 raise ConfigError(
-                    f"A frame's depth must be metres as floats of {size}, not {depth.dtype} of {depth.shape}."
+                    f"A frame's depth must be metres as floats of {size}, "
+                    f"not {depth.dtype} of {depth.shape}."
                 )
             fields["depth"] = frozen(depth.reshape(size), np.float32)
         for name in ("echo", "odometry"):

@@ -2,19 +2,23 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
-from activeloc.core.arrays import Array, Shared
+from activeloc.core.arrays import Array, Shared, unpack_rgb
+from activeloc.core.errors import StorageError
+from activeloc.core.storage import read_stored, write_stored
 from activeloc.geometry.camera import Camera
 from activeloc.geometry.icp import Alignment, Exposure, align
 from activeloc.geometry.planes import DEPTH
 from activeloc.mapping.frame import Frame, checked_poses
 from activeloc.mapping.fusion import fuse_mesh
 from activeloc.render.builtin import Rasterizer
-from activeloc.scenes.scene import Scene, area_vectors, scene_arrays
+from activeloc.scenes.scene import MeshPart, Scene, area_vectors, scene_arrays
 
 MODEL_VERSION = 1
+_FORMAT = ("activeloc-model", 1)
 _ICP_WIDTH = 80
 _LEAST_FAR_M = 4.0  # Nearer surfaces are drawn even where none was observed: they refute a pose.
 _FAR_MARGIN_M = 0.3
@@ -31,6 +35,33 @@ class SceneModel(Shared):
         cls, frames: Sequence[Frame], poses: Sequence[Array] | Array, voxel_m: float = 0.03
     ) -> "SceneModel":
         return cls(Scene("model", model_arrays(frames, poses, voxel_m)))
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "SceneModel":
+        _, arrays = read_stored(folder, _FORMAT)
+        mesh = MeshPart(
+            "model", *(arrays.get(name, np.zeros(0)) for name in ("vertices", "faces", "colors"))
+        )
+        is_shaped = (
+            mesh.faces.shape[1:] == mesh.vertices.shape[1:] == (3,)
+            and mesh.colors.shape == mesh.vertices.shape
+        )
+        if not (
+            is_shaped
+            and mesh.faces.size
+            and 0 <= mesh.faces.min() <= mesh.faces.max() < len(mesh.vertices)
+        ):
+            raise StorageError(f"The scene model in {folder} is no mesh.")
+        return cls(Scene.from_parts("model", [mesh]))
+
+    def save(self, folder: str | Path) -> None:
+        mesh = self.mesh
+        arrays = {
+            "vertices": mesh.vertices,
+            "faces": mesh.faces,
+            "colors": unpack_rgb(mesh.surface.colors),
+        }
+        write_stored(folder, _FORMAT, {}, arrays)
 
     def render(self, pose: Array, camera: Camera, far_m: float = math.inf) -> tuple[Array, Array]:
         """Colour and depth, as a renderer gives them."""

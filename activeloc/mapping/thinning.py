@@ -1,5 +1,7 @@
 """Thins a fused mesh where it is flat and of one colour, which makes it faster to render."""
 
+from typing import Any
+
 import numpy as np
 
 from activeloc.core.arrays import Array
@@ -13,7 +15,7 @@ _COLOR_RANGE = 12.0
 
 
 def thin(mesh: MeshPart, side: int) -> MeshPart:
-    """Merges the inner vertices of each plain cell. `mesh` is in voxels, within a cube of `side`."""
+    """Merges the inner vertices of each plain cell. `mesh` is in voxels, from 0 to `side`."""
     vertices, faces, colors = mesh.vertices, mesh.faces, mesh.colors.astype(np.float32)
     # Around an inner vertex, each neighbour comes once before it and once after it.
     imbalance = (
@@ -28,9 +30,9 @@ def thin(mesh: MeshPart, side: int) -> MeshPart:
         )
         ranges = np.tile(np.array([[np.inf], [-np.inf]], np.float32), (len(used), 1, 4))
         _measure_cells(vertices, faces, colors, cells, np.zeros((len(used), 3), np.float32), ranges)
-        is_plain = (ranges[:, 1] - ranges[:, 0] < (*[_COLOR_RANGE] * 3, _THICKNESS_VOXELS)).all(
-            axis=1
-        )
+        is_plain: Any = (
+            ranges[:, 1] - ranges[:, 0] < (*[_COLOR_RANGE] * 3, _THICKNESS_VOXELS)
+        ).all(axis=1)
         merges = is_open & is_plain[cells]
         groups[merges] = cells[merges] * len(_CELL_VOXELS) + level
         is_open &= ~merges
@@ -51,7 +53,7 @@ def thin(mesh: MeshPart, side: int) -> MeshPart:
 def _measure_cells(
     vertices: Array, faces: Array, colors: Array, cells: Array, normals: Array, ranges: Array
 ) -> None:
-    """The range of colour, and of height along the mean normal, over the faces that touch a cell."""
+    """The range of colour, and of height along the mean normal, over the faces at each cell."""
     for a, b, c in faces:
         normal = cross(
             subtract(row(vertices, b), row(vertices, a)),

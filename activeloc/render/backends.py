@@ -10,12 +10,11 @@ from activeloc.core.errors import ConfigError, unknown_name
 from activeloc.geometry.camera import Camera
 from activeloc.scenes.loading import SceneSource, load_scene
 
-RendererName = Literal["builtin", "pyrender", "habitat"]
+RendererName = Literal["builtin", "pyrender"]
 
 _BACKENDS = {
     "builtin": "activeloc.render.builtin:Rasterizer",
     "pyrender": "activeloc.render.pyrender_backend:PyrenderRenderer",
-    "habitat": "activeloc.render.habitat_backend:HabitatRenderer",
 }
 
 

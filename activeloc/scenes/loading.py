@@ -51,9 +51,7 @@ def load_scene(
     `up` is the file's up axis and `scale` its unit in metres; both are derived when left out.
     `shading` lights surfaces of one flat colour. Textures and vertex colours are never lit.
     """
-    options = _FileOptions(
-        up=up.lower() if isinstance(up, str) else up, scale=scale, shading=shading
-    )
+    options = _FileOptions(up=up, scale=scale, shading=shading)
     if isinstance(source, Scene):
         return source
     if not isinstance(source, str | os.PathLike):
@@ -127,7 +125,9 @@ def _load_file(path: Path, options: _FileOptions) -> Scene:
 def _convert(path: Path, options: _FileOptions, folder: Path) -> None:
     from activeloc.scenes.mesh_files import FlatPart, read_mesh, shade
 
-    parts, side_files = read_mesh(path)
+    parts, side_files, is_declared = read_mesh(path)
+    if is_declared:
+        options = options.replace(up=options.up or "y", scale=options.scale or 1.0)
     corners = np.concatenate([part.vertices[part.faces] for part in parts])
     try:
         transform = world_from_file(

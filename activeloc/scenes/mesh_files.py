@@ -14,6 +14,9 @@ from activeloc.geometry.poses import transform_points
 from activeloc.scenes.scene import MeshPart, area_vectors
 from activeloc.scenes.textures import MAX_TEXTURE_SIDE
 
+DECLARED_FRAME = (
+    "activeloc_frame"  # Marks, in glTF extras, a file that is known to be Y-up in metres.
+)
 MAX_TRIANGLES = 30_000_000
 _UNCOLOURED = (205, 205, 205)
 _SUN = np.array([0.36, 0.6, 0.71])
@@ -44,11 +47,12 @@ class _SideFiles(trimesh.resolvers.FilePathResolver):
         raise FileNotFoundError(name)
 
 
-def read_mesh(path: Path) -> tuple[list[MeshPart], list[Path]]:
-    """The file's triangles in its own frame, and the other files that it drew on."""
+def read_mesh(path: Path) -> tuple[list[MeshPart], list[Path], bool]:
+    """The triangles in the file's frame, its side files, and whether it declares that frame."""
     side_files = _SideFiles(path)
     try:
-        parts = _scene_parts(trimesh.load_scene(path, resolver=side_files, process=False))
+        scene = trimesh.load_scene(path, resolver=side_files, process=False)
+        parts = _scene_parts(scene)
     except SceneError as error:
         raise SceneError(f"{path}: {error}") from error
     except Exception as error:  # A damaged file can make a parser raise anything.
@@ -59,7 +63,7 @@ def read_mesh(path: Path) -> tuple[list[MeshPart], list[Path]]:
             f"{path} refers to {side_files.missing[0]!r}, which is not there. "
             "Put that file beside the mesh, or remove the reference."
         )
-    return parts, side_files.found
+    return parts, side_files.found, DECLARED_FRAME in scene.metadata
 
 
 def shade(part: MeshPart) -> MeshPart:

@@ -15,7 +15,7 @@ from activeloc.training.env import PolicyEnv
 
 Episode = dict[str, Array]
 
-# The share of episodes that the policy drives in each round, so that it learns from its own mistakes.
+# The share of each round's episodes that the policy drives, to learn from its own mistakes.
 _POLICY_SHARES = (0.0, 0.7, 0.7)
 _SHARDS = 8
 _SLIPS = 0.08
@@ -64,7 +64,8 @@ def _collect(
     while steps > 0:
         inputs, _ = env.reset(seed=int(rng.integers(2**62)))
         student.reset(env.env.briefing)
-        rows, is_student, has_ended = [], rng.random() < policy_share, False
+        rows: list[Episode] = []
+        is_student, has_ended = rng.random() < policy_share, False
         while not has_ended and len(rows) < _SEQUENCE_STEPS:
             costs = env.steps_by_action().astype(float)
             advice = np.exp((costs.min() - costs) / _REGRET_STEPS)

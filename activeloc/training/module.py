@@ -1,6 +1,6 @@
 """The RLModule, and how it goes into an RLlib config."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from ray.rllib.core.columns import Columns
@@ -11,12 +11,10 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from activeloc.agents.network import PolicyNetwork
 from activeloc.training.env import PolicyEnv
 
-Config = TypeVar("Config")
-
 SEQUENCE_STEPS = 16
 
 
-class ActiveLocModule(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
+class ActiveLocModule(TorchRLModule, ValueFunctionAPI):
     """`PolicyNetwork` over any flat Dict of Boxes. Its model config takes `size` and `memory`."""
 
     def setup(self) -> None:
@@ -53,7 +51,7 @@ class ActiveLocModule(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
         return self.network.value(features).squeeze(-1)
 
 
-def configure(config: Config, **task: Any) -> Config:
+def configure(config: Any, **task: Any) -> Any:
     """Puts the env and the module into an RLlib config. `task` is `TaskConfig`'s fields.
 
     Scenes are prepared here, since RLlib gives up on a runner that takes a minute to sample.
@@ -67,7 +65,7 @@ def configure(config: Config, **task: Any) -> Config:
     return (
         config.environment(
             PolicyEnv, env_config=env.task.model_dump(mode="json"), disable_env_checking=True
-        )  # type: ignore[attr-defined]
+        )
         .env_runners(sample_timeout_s=3600)
         .rl_module(rl_module_spec=RLModuleSpec(ActiveLocModule, model_config=model))
     )

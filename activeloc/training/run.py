@@ -102,7 +102,7 @@ def running(checkpoint: Checkpoint) -> Iterator[Any]:
         algorithm.stop()
 
 
-class _Successes(RLlibCallback):  # type: ignore[misc]
+class _Successes(RLlibCallback):
     def on_episode_end(self, *, episode: Any, metrics_logger: Any, **kwargs: Any) -> None:
         metrics_logger.log_value("success", float(episode.get_infos(-1)["is_success"]), window=100)
 

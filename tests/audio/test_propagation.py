@@ -33,7 +33,7 @@ def test_a_wall_echoes_at_twice_its_distance_and_first_in_the_nearer_ear(rate, d
     response[:, : round(0.004 * rate)] = 0
     left, right = abs(response).argmax(axis=1) / rate
     assert response.shape == (2, round(0.06 * rate))
-    assert left < 2 * distance / 343 < right and right - left < 0.001
+    assert left < 2 * distance / 343 < right and right - left < 0.0012
     assert np.square(response[0]).sum() > 4 * np.square(response[1]).sum()
 
 

@@ -55,13 +55,20 @@ def test_a_full_disk_leaves_no_entry(cache):
 
 
 def test_a_killed_writer_leaves_no_entry():
-    script = "import os; from activeloc.core.cache import *; cached_folder('stage', 'key', lambda f: ((f / 'values.npy').write_text('x'), os._exit(9)))"
+    script = (
+        "import os; from activeloc.core.cache import *;"
+        "cached_folder('stage', 'key', lambda f: ((f / 'values.npy').touch(), os._exit(9)))"
+    )
     assert python("-c", script).returncode == 9
     assert cached_arrays("stage", "key", counted([]))["values"].shape == (1000,)
 
 
 def test_processes_that_start_together_build_once():
-    script = "import time; from activeloc.core.cache import *; print(cached_arrays('s', 'k', lambda: print('built') or time.sleep(1) or {'a': np.ones(3)})['a'].sum())"
+    script = (
+        "import time; from activeloc.core.cache import *;"
+        "build = lambda: print('built') or time.sleep(1) or {'a': np.ones(3)};"
+        "print(cached_arrays('s', 'k', build)['a'].sum())"
+    )
     children = [
         subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True)
         for _ in range(3)

@@ -50,7 +50,8 @@ def test_normal_numbers_are_normal_and_independent():
 
 def test_a_cached_kernel_follows_its_helpers_in_other_files(tmp_path):
     (tmp_path / "user.py").write_text(
-        "from activeloc.core.jit import kernel\nfrom helper import value\n@kernel\ndef run(): return value()\n"
+        "from activeloc.core.jit import kernel\nfrom helper import value\n"
+        "@kernel\ndef run(): return value()\n"
     )
     for number in ("1", "22"):
         (tmp_path / "helper.py").write_text(

@@ -38,8 +38,10 @@ def test_observations_are_in_bounds_and_fresh_and_infos_keep_their_types(env):
 
 def test_the_same_seed_gives_the_same_episode_in_a_process_with_a_cold_cache(room_path, tmp_path):
     script = (
-        "import sys, gymnasium as gym; from tests.support import rollout; from activeloc.core.cache import digest;"
-        f"print(digest(rollout(gym.make('ActiveLoc-v0', scene=sys.argv[1]), {ACTIONS}, 5)), {{'torch', 'ray'}} & set(sys.modules))"
+        "import sys, gymnasium as gym; from tests.support import rollout;"
+        "from activeloc.core.cache import digest;"
+        f"print(digest(rollout(gym.make('ActiveLoc-v0', scene=sys.argv[1]), {ACTIONS}, 5)),"
+        f"{{'torch', 'ray'}} & set(sys.modules))"
     )
     cold = python("-c", script, room_path, env={"ACTIVELOC_CACHE": str(tmp_path)})
     assert cold.stdout.split() == [digest(rollout(make(scene=room_path), ACTIONS, 5)), "set()"], (
@@ -125,7 +127,8 @@ def test_starts(env, world):
 
 
 def test_the_maps_follow_the_estimate(env, world):
-    x, y = world.plan.centres(world.plan.sites(0.4))[world.view_failures.mean(axis=1).argmin()]
+    roomy = world.plan.free & (world.plan.clearance > 0.5)
+    x, y = world.plan.centres(np.argwhere(roomy)[world.cell_uncertainty[roomy].argmin()])
     observation, info = env.reset(seed=0, options={"pose": (x, y, 0)})
     assert info["is_success"] and env.unwrapped.briefing.place_of(
         observation["pose_estimate"]

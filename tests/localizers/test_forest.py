@@ -2,9 +2,9 @@ import json
 
 import numpy as np
 import pytest
-from benchmarks.redkitchen import load_split, recall
 
 import activeloc
+from activeloc.benchmark.relocalization import relocalize
 
 
 def test_follows_the_protocol():
@@ -24,10 +24,10 @@ def test_localizes_new_views_near_the_walk(world):
     assert np.mean(hits) > 0.65
 
 
-def test_real_kinect_frames(data):
-    assert (
-        recall(activeloc.make_localizer("forest"), *load_split(data / "rgbd/redkitchen"))[0] >= 0.85
-    )
+@pytest.mark.parametrize(("name", "least"), [("forest", 0.85), ("forest+icp", 0.95)])
+def test_real_kinect_frames(data, name, least):
+    split = activeloc.read_recording(data / "rgbd/redkitchen").split()
+    assert relocalize(activeloc.make_localizer(name), *split).recall() >= least
 
 
 @pytest.mark.parametrize("depth", [0.0, np.nan, np.inf, -1.0, 1e30])

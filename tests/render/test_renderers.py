@@ -16,7 +16,7 @@ CAMERA = activeloc.Camera(161, 119, 115.0, 122.0, 83.2, 55.6)
 @pytest.fixture(params=["builtin", "pyrender"])
 def backend(request):
     if request.param != "builtin":
-        pytest.importorskip({"habitat": "habitat_sim"}.get(request.param, request.param))
+        pytest.importorskip(request.param)
     return request.param
 
 
@@ -87,9 +87,8 @@ def test_any_triangles_from_any_pose_match_rays(seed, size):
     assert np.mean(abs(depth - np.where(faces == MISS, 0, distances)) < 2e-3) > 0.998
 
 
+@pytest.mark.parametrize("backend", ["pyrender"], indirect=True)
 def test_back_ends_agree(scene, backend):
-    if backend == "builtin":
-        pytest.skip("it is the reference")
     ours, theirs = (activeloc.make_renderer(scene, CAMERA, name) for name in ("builtin", backend))
     for pose in random_poses(scene, 6):
         (rgb, depth), (their_rgb, their_depth) = ours.render(pose), theirs.render(pose)

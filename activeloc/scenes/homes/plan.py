@@ -74,8 +74,8 @@ class Room:
 
     def wall(self, side: int) -> tuple[Placement, float]:
         """The frame at a wall's start, facing into the room, and the wall's length."""
-        corner = ((0, 0), (self.width, 0), (self.width, self.depth), (0, self.depth))[side]
-        return self.origin.moved(*corner, side), self.depth if side % 2 else self.width
+        x, y = ((0, 0), (self.width, 0), (self.width, self.depth), (0, self.depth))[side]
+        return self.origin.moved(x, y, side), self.depth if side % 2 else self.width
 
 
 def plan_rooms(dice: Dice) -> list[Room]:

@@ -1,0 +1,45 @@
+"""Passive relocalization on a recording, with the field's metrics."""
+
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from activeloc.core.arrays import Array
+from activeloc.core.parallel import progress
+from activeloc.core.plugins import blaming
+from activeloc.geometry.poses import pose_error
+from activeloc.localizers.protocol import Localizer
+from activeloc.localizers.registry import forget, localize_safely, view_for
+from activeloc.mapping.recordings import Recording
+
+THRESHOLDS = ((0.1, 5.0), (0.05, 5.0), (0.02, 2.0), (0.01, 1.0))
+
+
+class Relocalization(NamedTuple):
+    errors: Array  # (queries, 2) metres and degrees; infinite without an estimate
+    mapping_s: float
+    query_ms: float  # The median, without reading the files.
+
+    def recall(self, metres: float = 0.05, degrees: float = 5.0) -> float:
+        return float((self.errors <= (metres, degrees)).all(axis=1).mean())
+
+
+def relocalize(
+    localizer: Localizer, mapping: Recording, queries: Recording, seed: int = 0
+) -> Relocalization:
+    """Fits, and then localizes every query frame on its own."""
+    began = time.perf_counter()
+    with blaming(localizer, "fit"):
+        localizer.fit(mapping.frames, mapping.poses.copy(), None)
+    mapping_s, rng = time.perf_counter() - began, np.random.default_rng(seed)
+    errors, times = [], []
+    for frame, pose in progress(
+        zip(queries.frames, queries.poses, strict=True), "Querying", len(queries.poses)
+    ):
+        forget(localizer)
+        began = time.perf_counter()
+        estimate = localize_safely(localizer, view_for(localizer, frame), rng)
+        times.append(time.perf_counter() - began)
+        errors.append(pose_error(estimate.pose, pose) if estimate else (np.inf, np.inf))
+    return Relocalization(np.array(errors), mapping_s, 1000 * float(np.median(times)))

@@ -1,0 +1,126 @@
+"""`activeloc relocalize`, `export` and `prepare`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from activeloc.cli.common import SceneArgument, Settings, allow_local_plugins, parse_settings
+from activeloc.core.errors import ConfigError
+
+if TYPE_CHECKING:
+    from activeloc.mapping.recordings import Recording
+
+DepthScale = Annotated[
+    float | None, typer.Option(help="Depth units in a metre, if not the layout's own.")
+]
+
+
+def relocalize(
+    dataset: Annotated[Path, typer.Argument(help="7-Scenes, TUM RGB-D, DSAC*/ACE or ScanNet.")],
+    localizer: Annotated[
+        list[str] | None, typer.Option(help="The default is forest+icp. May be repeated.")
+    ] = None,
+    block: Annotated[
+        int, typer.Option(min=1, help="Without a split, alternate blocks map and query.")
+    ] = 100,
+    depth_scale: DepthScale = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+) -> None:
+    """Map a recording, localize its query frames, and print the field's metrics."""
+    import numpy as np
+
+    from activeloc.benchmark import relocalization
+    from activeloc.localizers.registry import make_localizer
+
+    allow_local_plugins()
+    localizers = {name: make_localizer(name) for name in localizer or ["forest+icp"]}
+    mapping, queries = _read(dataset, depth_scale).split(block)
+    print(f"{len(mapping.poses)} mapping frames, {len(queries.poses)} queries", flush=True)
+    for name, unfitted in localizers.items():
+        result = relocalization.relocalize(unfitted, mapping, queries, seed)
+        metres, degrees = np.median(result.errors, axis=0)
+        recalls = (
+            f"{100 * m:g} cm/{d:g}° {result.recall(m, d):.1%}" for m, d in relocalization.THRESHOLDS
+        )
+        print(f"{name}: median {100 * metres:.1f} cm, {degrees:.2f}°; {', '.join(recalls)}")
+        print(f"  mapping {result.mapping_s:.1f} s, query {result.query_ms:.1f} ms", flush=True)
+
+
+def export(
+    scene: SceneArgument,
+    out: Annotated[Path, typer.Option(help="A new folder.")],
+    queries: Annotated[int, typer.Option(min=1, help="Frames at random places, for test/.")] = 500,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    settings: Settings = None,
+) -> None:
+    """Write simulated frames, poses and echoes in the DSAC*/ACE layout."""
+    import numpy as np
+
+    from activeloc.core.parallel import progress
+    from activeloc.core.storage import replacing
+    from activeloc.envs.config import EnvConfig
+    from activeloc.envs.world import prepare_world
+    from activeloc.mapping.recordings import write_ace
+
+    if out.exists():
+        raise ConfigError(f"{out} exists already. Give a new folder.")
+    config, rng = EnvConfig(**parse_settings(settings)), np.random.default_rng(seed)
+    world = prepare_world(scene, config.world, "forest")
+    cells = np.argwhere(world.plan.free)
+    poses = [world.pose_at(world.motion.draw_place(cells, rng)) for _ in range(queries)]
+    splits = {
+        "train": zip(world.mapping_frames(with_echo=True), world.mapping_poses, strict=True),
+        "test": (
+            (world.sensors.capture(pose, int(rng.integers(2**62)), True), pose) for pose in poses
+        ),
+    }
+    with replacing(out) as draft:
+        for name, posed_frames in splits.items():
+            write_ace(
+                draft / name, progress(posed_frames, f"Writing {name}"), config.echo.sample_rate
+            )
+    print(f"Wrote {len(world.mapping_poses)} mapping frames and {queries} queries to {out}")
+
+
+def prepare(
+    sources: Annotated[
+        list[str], typer.Argument(help="Meshes, home:N, train, test, or a recording's folder.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(help="For a recording's mesh. The default is its name + .glb.")
+    ] = None,
+    voxel: Annotated[
+        float, typer.Option(min=0.005, max=0.2, help="Of a recording's mesh, in metres.")
+    ] = 0.02,
+    depth_scale: DepthScale = None,
+    localizer: str = "forest",
+    settings: Settings = None,
+) -> None:
+    """Fill the cache for scenes. A recording is first fused into a level mesh."""
+    from activeloc.envs.env import ActiveLocEnv
+    from activeloc.mapping.scanned_scene import write_scanned_scene
+    from activeloc.scenes.loading import expand_sources
+
+    allow_local_plugins()
+    for source in map(str, expand_sources(sources)):
+        if Path(source).is_dir():
+            mesh = out or Path(Path(source).resolve().name + ".glb")
+            if mesh.exists() or mesh.suffix != ".glb":
+                raise ConfigError(
+                    f"The mesh must be a new .glb file, and {mesh} is not. Give --out."
+                )
+            transform = write_scanned_scene(_read(Path(source), depth_scale), mesh, voxel)
+            print(f"Wrote {mesh}. World from recording: {transform.round(5).tolist()}")
+            source = str(mesh)
+        plan = ActiveLocEnv(source, localizer, **parse_settings(settings)).briefing.plan
+        print(f"Prepared {source}: {plan.area_m2:.1f} m² to walk on", flush=True)
+
+
+def _read(folder: Path, depth_scale: float | None) -> "Recording":
+    from activeloc.mapping.recordings import read_recording
+
+    recording = read_recording(folder, depth_scale)
+    if recording.skipped:
+        print(f"Skipped {len(recording.skipped)} frame(s). The first: {recording.skipped[0]}")
+    return recording

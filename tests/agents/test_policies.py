@@ -1,0 +1,68 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import activeloc
+from activeloc.agents.anl import NeuralBelief
+from activeloc.core.paths import ASSETS
+from activeloc.envs.wrappers import (
+    EchoSpectrogram,
+    EgocentricMaps,
+    egocentric_camera_map,
+    egocentric_world_map,
+)
+from tests.support import HOME, python
+
+
+@pytest.mark.parametrize("name", ["ppo", "ppo-full", "anl"])
+def test_shipped_policies_are_small_and_play(world, name):
+    pytest.importorskip("torch")
+    assert sum(path.stat().st_size for path in (ASSETS / "policies" / name).iterdir()) < 3e6
+    results = activeloc.run_benchmark(HOME, agents=name, episodes=6, workers=1)
+    assert (
+        not results.failures
+        and results.summary[0]["accuracy_at"]["20 cm/90°"]["mean"] >= (name != "anl") / 3
+    )
+
+
+def test_a_policy_runs_without_ray():
+    pytest.importorskip("torch")
+    assert (
+        python(
+            "-c", "import sys, activeloc; activeloc.make_agent('ppo'); print('ray' in sys.modules)"
+        ).stdout.strip()
+        == "False"
+    )
+
+
+def test_anls_belief_finds_a_mapped_place(world):
+    env = gym.make("ActiveLoc-v0", scene=HOME, stop="agent").unwrapped
+    x, y = env.briefing.sites[world.view_failures.mean(axis=1).argmin()]
+    belief = NeuralBelief(env.briefing)
+    belief.update(env.reset(seed=0, options={"pose": (x, y, 0)})[0], None)
+    for _ in range(12):
+        observation, *_, info = env.step(1)
+        belief.update(observation, 1)
+    distance, angle = activeloc.pose_error(belief.likeliest_pose(), info["true_pose"])
+    assert distance < 0.5 and angle < 45
+
+
+def test_egocentric_maps_put_ahead_on_x_and_left_on_y():
+    facing_y = np.array([0.5, 0, 0, 0, 1, 1, 1, 1], np.float32)
+    point = np.array([[0.4, 0.3, 0, 1, 0, 0]], np.float32)
+    np.testing.assert_allclose(egocentric_world_map(point, facing_y)[0, :2], (0.3, 0.1), atol=1e-6)
+    image = np.zeros((20, 20, 3), np.float32)
+    image[13, 13] = 1  # At (0.35, 0.35).
+    assert np.argwhere(egocentric_camera_map(image, facing_y, 10, 0.5)[..., 0] == 1).tolist() == [
+        [6, 8]
+    ]
+
+
+def test_wrappers_keep_to_their_spaces(env):
+    wrapped = EchoSpectrogram(EgocentricMaps(env, size=16))
+    observation, _ = wrapped.reset(seed=0)
+    assert observation in wrapped.observation_space
+    assert (observation["echo"].shape, observation["camera_map"].shape) == (
+        (257, 166, 3),
+        (16, 16, 3),
+    )
