@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from activeloc.agents.protocol import BaseAgent, Observed, per_scene
-from activeloc.agents.scans import Scan, range_table, read_scan
 from activeloc.core.arrays import Array
 from activeloc.envs.briefing import Briefing
+from activeloc.envs.scans import Scan, read_scan
 
 _SIGMA_M = 0.2
 _TEMPER = 0.3  # Neighbouring beams err together.
@@ -83,14 +83,14 @@ class ActiveMarkov(BaseAgent):
     observations = ("depth", "collided")
 
     def begin(self) -> None:
-        self._belief, self._table = GridBelief(_grid(self.briefing)), range_table(self.briefing)
+        self._belief, self._table = GridBelief(_grid(self.briefing)), self.briefing.ranges
         self._action: int | None = None
 
     def act(self, observation: Observed) -> int:
         belief, collided = self._belief, bool(observation["collided"][0])
         if self._action is not None:
             belief.shift(self._action, collided)
-        scan = read_scan(self.briefing, observation["depth"])
+        scan = read_scan(observation["depth"], self.briefing.camera, self.briefing.config)
         belief.weigh(-_TEMPER * self._table.misfit(belief.grid.places, scan, _SIGMA_M))
         states = self.rng.choice(len(belief.probabilities), _STATES_WEIGHED, p=belief.probabilities)
         entropies = [

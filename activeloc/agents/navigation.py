@@ -98,7 +98,7 @@ class StepField:
         return sparse.csgraph.dijkstra(graph, indices=goals.size)[:-1].reshape(goals.shape)
 
 
-def view_costs(briefing: Briefing, failures: Array) -> Array:
+def view_costs(briefing: Briefing, failures: Array, least_chance: float = 0.4) -> Array:
     """Goal costs for views that localize. One among failing neighbours is likely luck."""
     tree = spatial.KDTree(briefing.sites)
     gaps, near = tree.query(
@@ -112,7 +112,9 @@ def view_costs(briefing: Briefing, failures: Array) -> Array:
         + 0.2 * ndimage.uniform_filter1d(nearby, 3, axis=1, mode="wrap")
     )
     return np.where(
-        chance > 0.4 * chance.max(), _RETRY_STEPS * (1 / np.maximum(chance, 1e-3) - 1), np.inf
+        chance > least_chance * chance.max(),
+        _RETRY_STEPS * (1 / np.maximum(chance, 1e-3) - 1),
+        np.inf,
     )
 
 

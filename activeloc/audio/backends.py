@@ -16,6 +16,6 @@ _BACKENDS = {
 
 def make_echo_sensor(scene: SceneSource, backend: str = "builtin", **options: Any) -> EchoSensor:
     """A sensor with `.impulse_response(pose)` and `.record(pose)`. Options are `EchoConfig`'s."""
-    config = EchoConfig(**options | {"backend": backend})
+    config = EchoConfig().replace(backend=backend, **options)
     sensor: EchoSensor = pkgutil.resolve_name(_BACKENDS[config.backend])(load_scene(scene), config)
     return sensor

@@ -10,6 +10,7 @@ from activeloc.envs.config import EnvConfig
 from activeloc.envs.episode import Rules, State
 from activeloc.envs.maps import MapFrame
 from activeloc.envs.motion import Place
+from activeloc.envs.scans import RangeTable
 from activeloc.geometry.camera import Camera
 from activeloc.localizers.protocol import Localizer
 from activeloc.localizers.registry import is_stateful
@@ -24,6 +25,7 @@ class Briefing(Shared):
     config: EnvConfig  # Action sizes are in `config.motion`.
     camera: Camera
     plan: FloorPlan
+    ranges: RangeTable  # The range scans that the plan predicts.
     map_frame: MapFrame
     model: SceneModel
     sites: Array  # (n, 2) places at which uncertainty was sampled

@@ -103,6 +103,8 @@ class StoppingConfig(Options):
     max_tilt_deg: PositiveFloat = 1.3
     rival_weight: Share = 0.5  # A hypothesis with this share of the best one's weight is a rival.
     rival_margin: Share = 0.03  # How much more of its view must mismatch.
+    min_surprise: NonNegativeFloat = 3.1  # A view of more usual colours than this must also
+    min_lead: float = 0.5  # fit the floor plan this much better here than anywhere else.
 
 
 class HardStartsConfig(Options):

@@ -265,6 +265,7 @@ class _Stage(Shared):
                 config=config,
                 camera=world.sensors.camera,
                 plan=world.plan,
+                ranges=world.ranges,
                 map_frame=world.map_frame,
                 model=world.model,
                 sites=frozen(world.plan.centres(world.plan.sites(config.maps.spacing_m))),

@@ -13,6 +13,7 @@ from activeloc.core.arrays import Array
 from activeloc.envs.config import EnvConfig
 from activeloc.envs.maps import find_covered
 from activeloc.envs.motion import Place
+from activeloc.envs.scans import Scan, Scans, read_scan
 from activeloc.envs.stopping import StopRules, camera_uncertainty
 from activeloc.envs.world import World
 from activeloc.geometry.icp import Alignment
@@ -21,6 +22,7 @@ from activeloc.localizers.protocol import Estimate, Localizer
 from activeloc.localizers.registry import forget, localize_safely, view_for
 from activeloc.mapping.frame import Frame
 
+_RECENT_SCANS = 16
 _NORMAL = statistics.NormalDist()
 
 
@@ -47,6 +49,8 @@ class Trace(NamedTuple):
     place: Place
     estimated: tuple[float, float]  # NaN for a failure.
     cell: tuple[int, int]
+    odometer: Place
+    scan: Scan
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,6 +77,11 @@ class Rules:
     config: EnvConfig
     hears: bool
     tracks_points: bool
+
+    @property
+    def stop_rules(self) -> StopRules:
+        world = self.world
+        return StopRules(world.model, world.color_shares, world.plan, world.ranges, self.config)
 
     def begin(self, localizer: Localizer, place: Place, seed: int) -> State:
         forget(localizer)
@@ -106,7 +115,13 @@ class Rules:
         estimate = localize_safely(
             localizer, view_for(localizer, frame), rng, config.maps.hypotheses
         )
-        alignment, localized = self._judge(frame, estimate)
+        path, covered = (before.path, before.covered) if before else ((), ())
+        odometer = (
+            Place(0, 0, 0) if odometry is None else path[-1].odometer.moved(*odometry.tolist())
+        )
+        scan = read_scan(frame.metres, frame.camera, config)
+        scans = [(trace.odometer, trace.scan) for trace in path[-_RECENT_SCANS:]]
+        alignment, localized = self._judge(frame, estimate, [*scans, (odometer, scan)])
         error = pose_error(estimate.pose, true_pose) if estimate else (math.inf, math.inf)
         estimated = (
             (estimate.pose.item(3), estimate.pose.item(7)) if estimate else (math.nan, math.nan)
@@ -115,7 +130,6 @@ class Rules:
             math.floor(place.x / config.reward.cell_m),
             math.floor(place.y / config.reward.cell_m),
         )
-        path, covered = (before.path, before.covered) if before else ((), ())
         if self.tracks_points:
             covered = (self._covered(frame, estimate), *covered[: config.maps.history - 1])
         return State(
@@ -131,18 +145,20 @@ class Rules:
             localized=localized,
             error=error,
             is_success=config.succeeds(*error),
-            path=(*path, Trace(place, estimated, cell)),
+            path=(*path, Trace(place, estimated, cell, odometer, scan)),
             covered=covered,
         )
 
-    def _judge(self, frame: Frame, estimate: Estimate | None) -> tuple[Alignment | None, bool]:
+    def _judge(
+        self, frame: Frame, estimate: Estimate | None, scans: Scans
+    ) -> tuple[Alignment | None, bool]:
         if estimate is None:
             return None, False
-        rules = StopRules(self.world.model, self.world.plan, self.config)
+        rules = self.stop_rules
         alignment = rules.align(frame, estimate.pose)
         if self.config.stop == "icp":
             return alignment, rules.icp_accepts(alignment)
-        return alignment, rules.verified_accepts(frame, estimate, alignment)
+        return alignment, rules.verified_accepts(frame, estimate, alignment, scans)
 
     def _odometry(self, start: Place, end: Place, draws: Draws) -> Array:
         noise = self.config.noise

@@ -7,11 +7,13 @@ import numpy as np
 
 from activeloc.core.arrays import Array
 from activeloc.envs.config import EnvConfig, StoppingConfig
+from activeloc.envs.scans import RangeTable, Scans
 from activeloc.geometry.icp import Alignment, Exposure
-from activeloc.geometry.poses import pose_error
+from activeloc.geometry.planes import DEPTH
+from activeloc.geometry.poses import planar_pose, pose_error
 from activeloc.localizers.protocol import Estimate
 from activeloc.mapping.frame import Frame
-from activeloc.mapping.model import SceneModel
+from activeloc.mapping.model import SceneModel, color_bins
 from activeloc.scenes.floor_plan import FloorPlan
 
 MAX_UNCERTAINTY = (1.0, 45.0)
@@ -20,6 +22,10 @@ _IDENTITY = np.eye(4)
 _LEAST_AGREEMENT = 0.02
 _HOPELESS_MISMATCH = 0.6
 _SETTLED_M = 0.02
+_COLOR_WIDTH = 80
+_SCAN_SIGMA_M = 0.08
+_LARGEST_LEAD = 10.0
+_HERE_M, _HERE_COSINE = 0.5, 0.9
 
 
 def camera_uncertainty(alignment: Alignment | None) -> tuple[float, float]:
@@ -47,7 +53,9 @@ class StopRules:
     """Judges estimates from the scene model and the floor plan alone."""
 
     model: SceneModel
+    color_shares: Array
     plan: FloorPlan
+    ranges: RangeTable
     config: EnvConfig
 
     def align(self, frame: Frame, pose: Array) -> Alignment:
@@ -60,7 +68,9 @@ class StopRules:
         limits = self.config.stopping
         return distance + margin <= limits.translation_m and angle <= limits.rotation_deg
 
-    def verified_accepts(self, frame: Frame, estimate: Estimate, alignment: Alignment) -> bool:
+    def verified_accepts(
+        self, frame: Frame, estimate: Estimate, alignment: Alignment, scans: Scans
+    ) -> bool:
         limits = self.config.stopping
         is_hopeless = (
             alignment.agreement < limits.min_agreement or alignment.mismatch > _HOPELESS_MISMATCH
@@ -77,6 +87,10 @@ class StopRules:
             and self.icp_accepts(alignment, limits.margin * alignment.spread)
             and self._can_stand(estimate.pose @ alignment.correction)
             and not self._has_rival(frame, estimate, alignment)
+            and (
+                self._surprise(frame) >= limits.min_surprise
+                or self._lead(estimate.pose, scans) >= limits.min_lead
+            )
         )
 
     def aligned_again(self, frame: Frame, pose: Array, first: Alignment) -> Alignment:
@@ -85,6 +99,26 @@ class StopRules:
             return first
         second = self.align(frame, pose @ first.correction)
         return dataclasses.replace(second, correction=first.correction @ second.correction)
+
+    def _surprise(self, frame: Frame) -> float:
+        """How unusual the view's colours are in the model, in nats."""
+        image, _ = frame.binned(_COLOR_WIDTH)
+        seen = image.values[:3, image.values[DEPTH] > 0] / max(self.config.light, 1e-3)
+        return float(-np.log(self.color_shares[color_bins(seen)] + 1e-4).mean())
+
+    def _lead(self, pose: Array, scans: Scans) -> float:
+        """How much better the recent range scans fit the floor plan at `pose` than anywhere else.
+
+        A plain corner may have a twin that was never mapped, and only the plan can tell of that.
+        """
+        places, costs = self.ranges.search(scans, _SCAN_SIGMA_M)
+        is_likely = costs <= costs.min() + _LARGEST_LEAD
+        (x, y, yaw), places, costs = planar_pose(pose), places[is_likely], costs[is_likely]
+        is_here = (np.hypot(places[:, 0] - x, places[:, 1] - y) < _HERE_M) & (
+            np.cos(places[:, 2] - yaw) > _HERE_COSINE
+        )
+        worst = costs.min() + _LARGEST_LEAD
+        return float(costs[~is_here].min(initial=worst) - costs[is_here].min(initial=worst))
 
     def _can_stand(self, pose: Array) -> bool:
         """The camera is level at a known height, and a wrong match rarely puts it there."""

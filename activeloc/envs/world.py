@@ -17,6 +17,7 @@ from activeloc.envs import uncertainty
 from activeloc.envs.config import WorldConfig
 from activeloc.envs.maps import MapFrame, uncertainty_image
 from activeloc.envs.motion import Motion, Place
+from activeloc.envs.scans import RangeTable
 from activeloc.envs.sensors import Sensors
 from activeloc.geometry.poses import as_pose, level_pose, planar_pose
 from activeloc.localizers.protocol import Localizer
@@ -102,7 +103,7 @@ class World(Shared):
 
     def prepare(self, echoes: bool, camera_map: bool, world_map: bool) -> None:
         """Makes the stages that these need now, rather than at first use."""
-        _ = self.model, self._localizer, self.sensors.renderer
+        _ = self.model, self.ranges, self.color_shares, self._localizer, self.sensors.renderer
         _ = (
             echoes and self.sensors.ears,
             camera_map and self.camera_image,
@@ -136,6 +137,17 @@ class World(Shared):
             )
 
         return SceneModel(Scene("model", cached_arrays("models", self._model_key, fuse)))
+
+    @functools.cached_property
+    def ranges(self) -> RangeTable:
+        return RangeTable(self.plan, self.config.depth_range_m[1])
+
+    @functools.cached_property
+    def color_shares(self) -> Array:
+        def build() -> dict[str, Array]:
+            return {"shares": self.model.color_shares()}
+
+        return cached_arrays("colors", self._model_key, build)["shares"]
 
     def new_localizer(self) -> Localizer:
         """A fitted localizer for one env's own use."""

@@ -63,7 +63,7 @@ class Camera:
 
     def unproject(self, depth: Array) -> Array:
         """The (H, W, 3) points of a depth image, in the camera's frame."""
-        rows, columns = np.indices(depth.shape, np.float32, sparse=True)
+        rows, columns = np.indices((self.height, self.width), np.float32, sparse=True)
         return self.points_at(columns, rows, depth)
 
     def points_at(self, columns: Array, rows: Array, depth: Array) -> Array:

@@ -113,7 +113,7 @@ class Forest:
         config, trees = ForestConfig(**options), pick_fields(Trees, arrays)
         shape = (config.trees, 2**config.depth)
         layout = [(array.dtype, array.shape) for array in trees]
-        expected: list[Any] = [
+        expected = [
             (np.int32, (*shape, 2)),
             (np.int32, shape),
             (np.float32, (len(trees.modes), 4, WIDTH)),

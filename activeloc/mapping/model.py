@@ -20,6 +20,7 @@ from activeloc.scenes.scene import MeshPart, Scene, area_vectors, scene_arrays
 MODEL_VERSION = 1
 _FORMAT = ("activeloc-model", 1)
 _ICP_WIDTH = 80
+_COLOR_STEP = 8
 _LEAST_FAR_M = 4.0  # Nearer surfaces are drawn even where none was observed: they refute a pose.
 _FAR_MARGIN_M = 0.3
 
@@ -74,6 +75,16 @@ class SceneModel(Shared):
         chosen = corners[rng.choice(len(areas), count, p=areas / areas.sum())]
         return (rng.dirichlet((1, 1, 1), count)[..., None] * chosen).sum(axis=1, dtype=np.float32)
 
+    def color_shares(self) -> Array:
+        """By `color_bins`: the share of the surface whose colour is in or next to that bin."""
+        from scipy import ndimage
+
+        mesh, side = self.mesh, 256 // _COLOR_STEP
+        areas = np.linalg.norm(area_vectors(mesh.vertices[mesh.faces]), axis=1)
+        bins = color_bins(unpack_rgb(mesh.surface.colors[mesh.faces[:, 0]]).T)
+        shares = np.bincount(bins, areas / areas.sum(), side**3).reshape(side, side, side)
+        return 27 * ndimage.uniform_filter(shares, 3, mode="constant").ravel()
+
     def align(self, frame: Frame, pose: Array, exposure: Exposure = Exposure()) -> Alignment:
         """Coloured ICP of a frame against the model rendered at `pose`.
 
@@ -83,6 +94,12 @@ class SceneModel(Shared):
         far_m = max(float(observed.values[DEPTH].max()), _LEAST_FAR_M) + _FAR_MARGIN_M
         reference, _ = Frame(camera, *self.render(pose, camera, far_m)).binned(camera.width)
         return align(observed, reference, camera, exposure)
+
+
+def color_bins(channels: Array) -> Array:
+    """The histogram bins of (3, n) colours."""
+    red, green, blue = np.minimum(channels, 255).astype(np.intp) // _COLOR_STEP
+    return (red * (256 // _COLOR_STEP) + green) * (256 // _COLOR_STEP) + blue
 
 
 def model_arrays(

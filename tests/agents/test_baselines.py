@@ -3,8 +3,8 @@ import pytest
 
 import activeloc
 from activeloc.agents.navigation import StepField
-from activeloc.agents.scans import range_table, read_scan
 from activeloc.envs.motion import Place
+from activeloc.envs.scans import read_scan
 from tests.support import HOME
 
 AGENTS = [
@@ -83,7 +83,11 @@ def test_a_scan_fits_the_floor_plan_best_where_it_was_taken(env, world):
         [world.motion.draw_place(np.argwhere(world.plan.free), rng) for _ in range(300)]
     )
     for index, place in enumerate(places[:30]):
-        scan = read_scan(briefing, world.sensors.capture(world.pose_at(place), 0, False).depth)
-        misfits = range_table(briefing).misfit(places, scan, 0.1)
+        scan = read_scan(
+            world.sensors.capture(world.pose_at(place), 0, False).depth,
+            briefing.camera,
+            briefing.config,
+        )
+        misfits = briefing.ranges.misfit(places, scan, 0.1)
         ranks.append(np.mean(misfits < misfits[index]))
     assert np.median(ranks) < 0.02

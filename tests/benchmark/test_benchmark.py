@@ -40,7 +40,7 @@ def local(episodes):
 
 def test_the_fixed_sets_have_not_moved():
     hard, uniform = (activeloc.EpisodeSet.bundled(starts) for starts in ("hard", "random"))
-    assert (hard.fingerprint, uniform.fingerprint) == ("9acefe93473b3173", "713cefad7a14c26c")
+    assert (hard.fingerprint, uniform.fingerprint) == ("6f21f2be5be27f19", "f03693957058a48b")
     assert [(scene.source, len(scene.starts)) for scene in hard.scenes] == [
         (f"home:{n}", 100) for n in range(1000, 1020)
     ]

@@ -1,23 +1,27 @@
 """Range scans: read from a depth image, and predicted from the floor plan."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from activeloc.agents.protocol import per_scene
 from activeloc.core import lanes
-from activeloc.core.arrays import Array, frozen
+from activeloc.core.arrays import Array, Shared, frozen
 from activeloc.core.jit import kernel
 from activeloc.core.lanes import WIDTH
-from activeloc.envs.briefing import Briefing
-from activeloc.scenes.floor_plan import CELL_M
+from activeloc.envs.config import WorldConfig
+from activeloc.envs.motion import Place
+from activeloc.geometry.camera import Camera
+from activeloc.scenes.floor_plan import CELL_M, FloorPlan
 
 DIRECTIONS = 96
 BEAMS = WIDTH  # Over 60°, one direction apart.
 
 _LOWEST_M, _HEADROOM_M = 0.14, 0.12  # As the floor plan counts obstacles, less the depth's noise.
-_TABLE_CELLS = 2
+_SPACING_M = 0.1
+_SEARCHED_SCANS = 8
+_HOPELESS_COST = 20.0
 _UNSEEN_NEARER_M = 2.0
 _MISFIT = 2.0
 
@@ -29,8 +33,10 @@ class Scan(NamedTuple):
     weights: Array  # 0 where a beam is outside the image
 
 
-def read_scan(briefing: Briefing, depth: Array) -> Scan:
-    config, camera = briefing.config, briefing.camera
+Scans = Sequence[tuple[Place, Scan]]  # Each with the odometer's reading when it was taken.
+
+
+def read_scan(depth: Array, camera: Camera, config: WorldConfig) -> Scan:
     angles = (np.arange(BEAMS) - (BEAMS - 1) / 2) * math.tau / DIRECTIONS
     columns = np.rint(camera.cx - camera.fx * np.tan(angles)).astype(int)
     z = depth.reshape(camera.height, camera.width)[:, columns.clip(0, camera.width - 1)]
@@ -47,22 +53,35 @@ def read_scan(briefing: Briefing, depth: Array) -> Scan:
     return Scan(np.minimum(ranges, farthest).astype(np.float32), is_in_view.astype(np.float32))
 
 
-class RangeTable:
+class RangeTable(Shared):
     """The range to the floor plan's obstacles in every direction, from every 10 cm square."""
 
-    def __init__(self, briefing: Briefing) -> None:
-        plan = self._plan = briefing.plan
-        self.spacing_m = _TABLE_CELLS * CELL_M
-        self.places = plan.centres(plan.sites(self.spacing_m))
-        self._rows = frozen(np.where(plan.free, plan.site_of_cell(self.spacing_m), -1), np.int32)
-        ranges = np.empty((len(self.places), DIRECTIONS + BEAMS), np.float32)
+    def __init__(self, plan: FloorPlan, farthest_m: float) -> None:
+        self._plan, sites = plan, plan.centres(plan.sites(_SPACING_M))
+        self._rows = frozen(np.where(plan.free, plan.site_of_cell(_SPACING_M), -1), np.int32)
+        ranges = np.empty((len(sites), DIRECTIONS + BEAMS), np.float32)
         _march(
             plan.clearance,
-            (self.places - plan.origin) / CELL_M,
-            briefing.config.depth_range_m[1],
+            (sites - plan.origin) / CELL_M,
+            farthest_m,
             ranges,
         )
         self._ranges = frozen(ranges)
+        yaws = (np.arange(0, DIRECTIONS, 2) + 0.5) * math.tau / DIRECTIONS
+        everywhere = np.column_stack(
+            [np.repeat(sites, len(yaws), axis=0), np.tile(yaws, len(sites))]
+        )
+        self._everywhere = frozen(everywhere, np.float32)
+
+    def search(self, scans: Scans, sigma_m: float) -> tuple[Array, Array]:
+        """Where the last scan may have been taken, and each place's misfit to the recent ones."""
+        places, (now, scan) = self._everywhere, scans[-1]
+        costs = self.misfit(places, scan, sigma_m)
+        for then, scan in scans[-2::-2][:_SEARCHED_SCANS]:
+            is_kept = costs <= costs.min() + _HOPELESS_COST
+            places = places[is_kept]
+            costs = costs[is_kept] + self.misfit(moved(places, *then.seen_from(now)), scan, sigma_m)
+        return places, costs
 
     def predict(self, places: Array) -> Array:
         """(n, BEAMS) ranges at (n, 3) places."""
@@ -88,7 +107,12 @@ class RangeTable:
         return costs
 
 
-range_table = per_scene(RangeTable)
+def moved(places: Array, forward: float, left: float, turn: float) -> Array:
+    """`Place.moved` for (n, 3) places."""
+    cos, sin = np.cos(places[:, 2]), np.sin(places[:, 2])
+    return places + np.column_stack(
+        [cos * forward - sin * left, sin * forward + cos * left, np.full_like(cos, turn)]
+    )
 
 
 @kernel
