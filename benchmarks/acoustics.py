@@ -14,8 +14,9 @@ ROOMS = ((5.0, 4.0, 2.7), (8.3, 6.1, 3.4), (3.1, 7.7, 2.4))
 DECHORATE_ROOM = (5.705, 5.965, 2.355)
 
 
-def shoebox(size):
+def shoebox(size, ceiling=True):
     box = trimesh.creation.box(bounds=[(0, 0, 0), size])
+    box.update_faces(ceiling | (box.face_normals[:, 2] < 0.5))
     return Scene.from_parts(
         "box", [MeshPart("box", box.vertices, box.faces, np.zeros((8, 3), np.uint8))]
     )
@@ -160,6 +161,7 @@ def main():
         for name, scene in scenes.items()
     ]
     print_table(("Mean change, dB", "100× the rays", "1 cm on", "50 cm on"), rows)
+    scenes |= {"closed box": shoebox(ROOMS[0]), "open box": shoebox(ROOMS[0], ceiling=False)}
     rows = [
         (f"`{name}`", *(f"{each:.2f}" for each in against_soundspaces(scene)))
         for name, scene in scenes.items()

@@ -21,15 +21,5 @@ class Window:
         pygame.display.flip()
         self._clock.tick(self._rate)
 
-    def wait_for_key(self) -> str:
-        """The name of the next key pressed. Closing the window counts as "escape"."""
-        while True:
-            event = pygame.event.wait(100)  # The time-out lets Ctrl-C through.
-            if event.type == pygame.QUIT:
-                return "escape"
-            if event.type == pygame.KEYDOWN:
-                return pygame.key.name(event.key)
-            pygame.display.flip()
-
     def close(self) -> None:
         pygame.display.quit()

@@ -33,7 +33,7 @@ class Keypoints(NamedTuple):
 def detect(rgb: Array) -> Keypoints:
     sift = cv2.SIFT_create(_KEYPOINTS, contrastThreshold=0.015, enable_precise_upscale=True)
     points, descriptors = sift.detectAndCompute(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), None)
-    if descriptors is None:
+    if not points:
         return Keypoints(np.zeros((0, 2), np.float32), np.zeros((0, 128), np.float32))
     return Keypoints(
         cv2.KeyPoint_convert(points),

@@ -1,6 +1,8 @@
 """Reads mesh files into parts, through trimesh."""
 
 import dataclasses
+import io
+import re
 import urllib.parse
 from pathlib import Path
 from typing import Any
@@ -51,7 +53,9 @@ def read_mesh(path: Path) -> tuple[list[MeshPart], list[Path], bool]:
     """The triangles in the file's frame, its side files, and whether it declares that frame."""
     side_files = _SideFiles(path)
     try:
-        scene = trimesh.load_scene(path, resolver=side_files, process=False)
+        kind = path.suffix.lower().removeprefix(".")
+        content = _tidied(path.read_bytes()) if kind == "obj" else path.read_bytes()
+        scene = trimesh.load_scene(io.BytesIO(content), kind, side_files, process=False)
         parts = _scene_parts(scene)
     except SceneError as error:
         raise SceneError(f"{path}: {error}") from error
@@ -64,6 +68,12 @@ def read_mesh(path: Path) -> tuple[list[MeshPart], list[Path], bool]:
             "Put that file beside the mesh, or remove the reference."
         )
     return parts, side_files.found, DECLARED_FRAME in scene.metadata
+
+
+def _tidied(obj: bytes) -> bytes:
+    """trimesh misses a statement after a byte-order mark, an indent or a tab."""
+    text = trimesh.util.decode_text(obj).removeprefix("\ufeff").replace("\t", " ")
+    return re.sub(r"\n +", "\n", "\n" + text).encode()
 
 
 def shade(part: MeshPart) -> MeshPart:

@@ -69,6 +69,21 @@ def test_ply_colours_are_shown_as_they_are(tmp_path, kind):
     assert (rgb == (200, 10, 30)).all()
 
 
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace(" ", "\t").replace("\n", "\r\n  ").encode(),
+        lambda text: ("# pièce à vivre\n" + text).encode("cp1252"),
+    ],
+)
+def test_obj_files_as_editors_save_them(tmp_path, save):
+    mesh = box((0, 0, 0), (4, 3, 2.5))
+    (tmp_path / "room.obj").write_bytes(save(mesh.export(file_type="obj", header=None).strip()))
+    scene = activeloc.load_scene(tmp_path / "room.obj", up="z")
+    np.testing.assert_array_equal(scene.vertices[scene.faces], mesh.triangles)
+
+
 def test_flat_colours_are_shaded_unless_told_not_to(tmp_path):
     box((0, 0, 0), (4, 3, 2.5)).export(tmp_path / "room.stl")
     shades = [
