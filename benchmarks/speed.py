@@ -36,18 +36,19 @@ NO_ECHO = tuple(name for name in activeloc.EnvConfig().observations if name != "
 HOME = "home:77"
 
 
-def step_milliseconds(scene, steps=1500, **options):
-    """Random actions from random starts, twenty steps each. Resets are not timed."""
-    env = gym.make("ActiveLoc-v0", scene=scene, start_draws=1, **options)
-    rng, spent = np.random.default_rng(0), 0.0
+def step_milliseconds(scene, steps=2000, **options):
+    """Random actions from random starts, to the stop or for 20 steps. Resets are not timed."""
+    env = gym.make("ActiveLoc-v0", scene=scene, max_steps=20, **options)
+    env.reset(seed=0)
+    has_ended, times = False, []
     with on_cores(1):
-        for episode in range(-1, steps // 20):
-            env.reset(seed=episode + 1)
-            actions, start = rng.integers(3, size=20), time.perf_counter()
-            for action in actions:
-                env.step(action)
-            spent += (episode >= 0) * (time.perf_counter() - start)
-    return spent * 1000 / steps
+        for action in np.random.default_rng(0).integers(3, size=steps + 100):
+            if has_ended:
+                env.reset()
+            start = time.perf_counter()
+            has_ended = any(env.step(action)[2:4])
+            times.append(time.perf_counter() - start)
+    return 1000 * np.mean(times[100:])
 
 
 def versus(ours, theirs):

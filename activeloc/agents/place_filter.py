@@ -7,7 +7,7 @@ import numpy as np
 from activeloc.core.arrays import Array
 from activeloc.envs.briefing import Briefing
 from activeloc.envs.motion import Place
-from activeloc.envs.scans import Scan, moved
+from activeloc.envs.scans import Scan
 
 _SIGMA_M = 0.08
 _TEMPER = 0.35  # Neighbouring beams err together.
@@ -16,6 +16,14 @@ _USUAL_MISFIT = 4.0
 _LOST = 6.0  # Misfit beyond the usual, summed over steps, at which the search starts again.
 _PARTICLES = 2048
 _HINT_PARTICLES = 32
+
+
+def _moved(places: Array, forward: float, left: float, turn: float) -> Array:
+    """`Place.moved` for (n, 3) places."""
+    cos, sin = np.cos(places[:, 2]), np.sin(places[:, 2])
+    return places + np.column_stack(
+        [cos * forward - sin * left, sin * forward + cos * left, np.full_like(cos, turn)]
+    )
 
 
 class PlaceFilter:
@@ -36,7 +44,7 @@ class PlaceFilter:
             (candidates, costs), self._surprise = self._table.search(self._scans, _SIGMA_M), 0.0
         else:
             hinted = np.repeat(np.array(hints, np.float32).reshape(-1, 3), _HINT_PARTICLES, axis=0)
-            candidates = np.vstack([moved(self.places, *odometry.tolist()), hinted])
+            candidates = np.vstack([_moved(self.places, *odometry.tolist()), hinted])
             candidates += _JITTER * self._rng.standard_normal(candidates.shape, np.float32)
             costs = self._table.misfit(candidates, scan, _SIGMA_M)
             best = np.partition(costs, _HINT_PARTICLES)[_HINT_PARTICLES]

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from activeloc.core import lanes
-from activeloc.core.arrays import Array, Shared, frozen
-from activeloc.core.jit import kernel
-from activeloc.core.lanes import WIDTH
+from activeloc.core.arrays import Array, Shared, frozen, scratch
+from activeloc.core.jit import inline, kernel
+from activeloc.core.lanes import WIDTH, Floats
 from activeloc.envs.config import WorldConfig
 from activeloc.envs.motion import Place
 from activeloc.geometry.camera import Camera
@@ -20,6 +20,10 @@ BEAMS = WIDTH  # Over 60°, one direction apart.
 
 _LOWEST_M, _HEADROOM_M = 0.14, 0.12  # As the floor plan counts obstacles, less the depth's noise.
 _SPACING_M = 0.1
+_HEADINGS = DIRECTIONS // 2  # Of the search.
+_DIRECTION_RAD = math.tau / DIRECTIONS
+_SHIFTS_SIZE = 2 * DIRECTIONS
+_PAIRED_SIZE = DIRECTIONS + BEAMS
 _SEARCHED_SCANS = 8
 _HOPELESS_COST = 20.0
 _UNSEEN_NEARER_M = 2.0
@@ -53,6 +57,12 @@ def read_scan(depth: Array, camera: Camera, config: WorldConfig) -> Scan:
     return Scan(np.minimum(ranges, farthest).astype(np.float32), is_in_view.astype(np.float32))
 
 
+class _Table(NamedTuple):
+    ranges: Array  # (sites, DIRECTIONS + BEAMS); the first directions are repeated at the end
+    rows: Array  # Each cell's site, or -1 where it is not free.
+    origin: tuple[float, float]
+
+
 class RangeTable(Shared):
     """The range to the floor plan's obstacles in every direction, from every 10 cm square."""
 
@@ -67,21 +77,18 @@ class RangeTable(Shared):
             ranges,
         )
         self._ranges = frozen(ranges)
-        yaws = (np.arange(0, DIRECTIONS, 2) + 0.5) * math.tau / DIRECTIONS
-        everywhere = np.column_stack(
-            [np.repeat(sites, len(yaws), axis=0), np.tile(yaws, len(sites))]
-        )
-        self._everywhere = frozen(everywhere, np.float32)
+        self._table = _Table(self._ranges, self._rows, plan.origin)
+        self._sites = frozen(sites, np.float32)
 
     def search(self, scans: Scans, sigma_m: float) -> tuple[Array, Array]:
         """Where the last scan may have been taken, and each place's misfit to the recent ones."""
-        places, (now, scan) = self._everywhere, scans[-1]
-        costs = self.misfit(places, scan, sigma_m)
+        now, scan = scans[-1]
+        found = scratch("likely places", (len(self._sites) * _HEADINGS, 4), np.float32)
+        everywhere = scratch("misfits", (len(self._sites), _HEADINGS), np.float32)
+        count = _search(self._ranges, self._sites, scan, sigma_m, everywhere, found)
         for then, scan in scans[-2::-2][:_SEARCHED_SCANS]:
-            is_kept = costs <= costs.min() + _HOPELESS_COST
-            places = places[is_kept]
-            costs = costs[is_kept] + self.misfit(moved(places, *then.seen_from(now)), scan, sigma_m)
-        return places, costs
+            count = _narrow(self._table, scan, sigma_m, then.seen_from(now), found, count)
+        return found[:count, :3].copy(), found[:count, 3].copy()
 
     def predict(self, places: Array) -> Array:
         """(n, BEAMS) ranges at (n, 3) places."""
@@ -96,23 +103,13 @@ class RangeTable(Shared):
         """The negative log likelihood of a scan at each of (n, 3) places."""
         costs = np.empty(len(places), np.float32)
         _misfit(
-            self._ranges,
-            self._rows,
-            self._plan.origin,
+            self._table,
             frozen(places, np.float32),
             scan,
             sigma_m,
             costs,
         )
         return costs
-
-
-def moved(places: Array, forward: float, left: float, turn: float) -> Array:
-    """`Place.moved` for (n, 3) places."""
-    cos, sin = np.cos(places[:, 2]), np.sin(places[:, 2])
-    return places + np.column_stack(
-        [cos * forward - sin * left, sin * forward + cos * left, np.full_like(cos, turn)]
-    )
 
 
 @kernel
@@ -136,29 +133,112 @@ def _march(clearance: Array, places: Array, farthest_m: float, ranges: Array) ->
             ranges[place, direction] = min(metres + CELL_M / 4, farthest_m)
 
 
+@inline
+def _misfit_at(
+    table: _Table, scan: Scan, per_metre: Floats, x: float, y: float, yaw: float
+) -> float:
+    ranges, rows, origin = table
+    across, up = (x - origin[0]) * (1 / CELL_M), (y - origin[1]) * (1 / CELL_M)
+    row = (
+        rows[int(up), int(across)]
+        if 0 <= across < rows.shape[1] and 0 <= up < rows.shape[0]
+        else -1
+    )
+    if row < 0:
+        return _MISFIT * BEAMS / 2
+    first = math.floor(yaw * (DIRECTIONS / (2 * np.pi)) - BEAMS / 2 + 1) % DIRECTIONS
+    expected = lanes.load(ranges, row * ranges.shape[1] + first)
+    return lanes.total(
+        _beam_costs(lanes.load(scan.ranges, 0), expected, per_metre) * lanes.load(scan.weights, 0)
+    )
+
+
 @kernel
-def _misfit(
-    ranges: Array,
-    rows: Array,
-    origin: tuple[float, float],
-    places: Array,
+def _misfit(table: _Table, places: Array, scan: Scan, sigma_m: float, costs: Array) -> None:
+    per_metre = _per_metre(lanes.load(scan.ranges, 0), sigma_m)
+    for place in range(len(places)):
+        costs[place] = _misfit_at(
+            table, scan, per_metre, places[place, 0], places[place, 1], places[place, 2]
+        )
+
+
+@kernel
+def _narrow(
+    table: _Table,
     scan: Scan,
     sigma_m: float,
-    costs: Array,
-) -> None:
-    seen, weights = lanes.load(scan.ranges, 0), lanes.load(scan.weights, 0)
-    per_metre = 1.0 / (sigma_m + 0.04 * seen)
-    for place in range(len(places)):
-        x, y = (places[place, 0] - origin[0]) / CELL_M, (places[place, 1] - origin[1]) / CELL_M
-        row = rows[int(y), int(x)] if 0 <= x < rows.shape[1] and 0 <= y < rows.shape[0] else -1
-        if row < 0:
-            costs[place] = _MISFIT * BEAMS / 2
-            continue
-        first = (
-            math.floor(places[place, 2] * (DIRECTIONS / (2 * np.pi)) - BEAMS / 2 + 1) % DIRECTIONS
+    move: tuple[float, float, float],
+    found: Array,
+    count: int,
+) -> int:
+    """Drops the places without hope, and adds the misfit of a scan taken `move` from the others."""
+    forward, left, turn = move
+    per_metre, shifts = (
+        _per_metre(lanes.load(scan.ranges, 0), sigma_m),
+        lanes.local(_SHIFTS_SIZE, np.float64),
+    )
+    for direction in range(DIRECTIONS):
+        cos, sin = (
+            np.cos((direction + 0.5) * _DIRECTION_RAD),
+            np.sin((direction + 0.5) * _DIRECTION_RAD),
         )
-        expected = lanes.load(ranges, row * ranges.shape[1] + first)
-        gap = (seen - expected) * per_metre
-        # A level camera looks over low things that are near, and sees what is behind them.
-        most = lanes.where((gap > 0.0) & (expected < _UNSEEN_NEARER_M), 0.5 * _MISFIT, _MISFIT)
-        costs[place] = lanes.total(lanes.minimum(0.5 * gap * gap, most) * weights)
+        shifts[2 * direction], shifts[2 * direction + 1] = (
+            cos * forward - sin * left,
+            sin * forward + cos * left,
+        )
+    limit, kept = np.inf, 0
+    for place in range(count):
+        limit = min(limit, found[place, 3] + _HOPELESS_COST)
+    for place in range(count):
+        x, y, yaw, cost = found[place, 0], found[place, 1], found[place, 2], found[place, 3]
+        if cost <= limit:
+            shift = int(yaw / _DIRECTION_RAD) % DIRECTIONS * 2
+            cost += _misfit_at(
+                table, scan, per_metre, x + shifts[shift], y + shifts[shift + 1], yaw + turn
+            )
+            found[kept, 0], found[kept, 1], found[kept, 2], found[kept, 3] = x, y, yaw, cost
+            kept += 1
+    return kept
+
+
+@inline
+def _beam_costs(seen: Floats, expected: Floats, per_metre: Floats) -> Floats:
+    gap = (seen - expected) * per_metre
+    # A level camera looks over low things that are near, and sees what is behind them.
+    most = lanes.where((gap > 0.0) & (expected < _UNSEEN_NEARER_M), 0.5 * _MISFIT, _MISFIT)
+    return lanes.minimum(0.5 * gap * gap, most)
+
+
+@inline
+def _per_metre(seen: Floats, sigma_m: float) -> Floats:
+    return 1.0 / (sigma_m + 0.04 * seen)
+
+
+@kernel
+def _search(
+    ranges: Array, sites: Array, scan: Scan, sigma_m: float, costs: Array, found: Array
+) -> int:
+    """Weighs every site at every other direction, and lists the (x, y, yaw, misfit) that have hope."""
+    paired, per_metre = lanes.local(_PAIRED_SIZE, np.float32), lanes.local(BEAMS, np.float32)
+    lanes.store(per_metre, 0, _per_metre(lanes.load(scan.ranges, 0), sigma_m))
+    half, least = _PAIRED_SIZE // 2, lanes.splat(np.inf)
+    for site in range(len(sites)):
+        for index in range(half):  # Even directions and then odd ones, so that lanes are headings.
+            paired[index] = lanes.at(ranges, site * _PAIRED_SIZE + 2 * index)
+            paired[half + index] = lanes.at(ranges, site * _PAIRED_SIZE + 2 * index + 1)
+        for first in range(0, _HEADINGS, WIDTH):
+            total = lanes.splat(0.0)
+            for beam in range(BEAMS):
+                expected = lanes.load(paired, (beam + 1) % 2 * half + (beam + 1) // 2 + first)
+                seen, scale = lanes.splat(lanes.at(scan.ranges, beam)), lanes.splat(per_metre[beam])
+                total += _beam_costs(seen, expected, scale) * lanes.at(scan.weights, beam)
+            lanes.store(costs, site * _HEADINGS + first, total)
+            least = lanes.minimum(total, least)
+    count, limit = 0, lanes.smallest(least) + _HOPELESS_COST
+    for site in range(len(sites)):
+        for heading in range(_HEADINGS):
+            yaw = (2 * heading + BEAMS // 2 + 0.5) * _DIRECTION_RAD
+            found[count, 0], found[count, 1] = sites[site, 0], sites[site, 1]
+            found[count, 2], found[count, 3] = yaw, costs[site, heading]
+            count += costs[site, heading] <= limit
+    return count
