@@ -36,7 +36,7 @@ NO_ECHO = tuple(name for name in activeloc.EnvConfig().observations if name != "
 HOME = "home:77"
 
 
-def step_milliseconds(scene, steps=2000, **options):
+def step_milliseconds(scene, steps=1000, **options):
     """Random actions from random starts, to the stop or for 20 steps. Resets are not timed."""
     env = gym.make("ActiveLoc-v0", scene=scene, max_steps=20, **options)
     env.reset(seed=0)
@@ -63,6 +63,9 @@ def against_peers():
     for resolution in RESOLUTIONS:
         camera = activeloc.Camera.centred(*resolution)
         step = step_milliseconds(house, resolution=resolution, observations=NO_ECHO)
+        icp_step = step_milliseconds(
+            house, 500, resolution=resolution, observations=NO_ECHO, stop="icp"
+        )
         home_step = step_milliseconds(HOME, resolution=resolution)
         with on_cores(1):
             frame = milliseconds(activeloc.make_renderer(house, camera).render, poses)
@@ -75,6 +78,7 @@ def against_peers():
             ("Textured RGB-D frame, `small_house`", "pyrender"): versus(frame, pyrender),
             ("The same", "Embree, depth only"): versus(frame, embree),
             ("Step without echo, `small_house`", "reference step"): versus(step, reference_step),
+            ('The same, with `stop="icp"`', "reference step"): versus(icp_step, reference_step),
             (f"Default step, `{HOME}`", "reference step"): versus(home_step, reference_step),
         }.items():
             rows.setdefault(label, []).append(cell)
@@ -114,7 +118,7 @@ def vector_rates():
         many.reset(seed=0)
         rounds = [
             (rate(step_or_reset, (768,), 1), rate(many.step, (768 // count, count), 2))
-            for _ in range(7)
+            for _ in range(4)
         ]
         single, several = np.mean(rounds, axis=0)
         many.close()

@@ -12,7 +12,7 @@ from activeloc.core.jit import inline, kernel
 from activeloc.core.lanes import WIDTH, Floats
 from activeloc.envs.config import WorldConfig
 from activeloc.envs.motion import Place
-from activeloc.geometry.camera import Camera
+from activeloc.geometry.camera import Camera, Intrinsics
 from activeloc.scenes.floor_plan import CELL_M, FloorPlan
 
 DIRECTIONS = 96
@@ -41,20 +41,42 @@ Scans = Sequence[tuple[Place, Scan]]  # Each with the odometer's reading when it
 
 
 def read_scan(depth: Array, camera: Camera, config: WorldConfig) -> Scan:
-    angles = (np.arange(BEAMS) - (BEAMS - 1) / 2) * math.tau / DIRECTIONS
-    columns = np.rint(camera.cx - camera.fx * np.tan(angles)).astype(int)
-    z = depth.reshape(camera.height, camera.width)[:, columns.clip(0, camera.width - 1)]
-    above_camera = z * ((camera.cy - np.arange(camera.height)) / camera.fy)[:, None]
-    is_obstacle = (
-        (z > 0) & (above_camera > _LOWEST_M - config.camera_height_m) & (above_camera < _HEADROOM_M)
+    scan, image = (
+        Scan(np.empty(BEAMS, np.float32), np.empty(BEAMS, np.float32)),
+        frozen(depth, np.float32),
     )
-    nearest, farthest = config.depth_range_m
-    # With no depth at all in a column, a wall is too near to measure.
-    ranges = np.where(
-        is_obstacle, z / np.cos(angles), np.where(z.any(axis=0), farthest, nearest)
-    ).min(axis=0)
-    is_in_view = (columns >= 0) & (columns < camera.width)
-    return Scan(np.minimum(ranges, farthest).astype(np.float32), is_in_view.astype(np.float32))
+    band = _LOWEST_M - config.camera_height_m, _HEADROOM_M
+    _read_scan(
+        image.reshape(camera.height, camera.width),
+        camera.intrinsics,
+        band,
+        config.depth_range_m,
+        scan,
+    )
+    return scan
+
+
+@kernel
+def _read_scan(
+    depth: Array,
+    intrinsics: Intrinsics,
+    band: tuple[float, float],
+    limits: tuple[float, float],
+    scan: Scan,
+) -> None:
+    """`band` is the heights, from the camera's, between which a surface is an obstacle."""
+    (fx, fy, cx, cy), (height, width) = intrinsics, depth.shape
+    for beam in range(BEAMS):
+        angle = (beam - (BEAMS - 1) / 2) * _DIRECTION_RAD
+        column, nearest, has_depth = int(np.rint(cx - fx * np.tan(angle))), np.inf, False
+        for row in range(height):
+            z = depth[row, max(min(column, width - 1), 0)]
+            has_depth |= z > 0
+            if z > 0 and band[0] < z * (cy - row) / fy < band[1]:
+                nearest = min(nearest, z)
+        # With no depth at all in a column, a wall is too near to measure.
+        scan.ranges[beam] = min(nearest / np.cos(angle), limits[1]) if has_depth else limits[0]
+        scan.weights[beam] = 0 <= column < width
 
 
 class _Table(NamedTuple):
@@ -218,7 +240,7 @@ def _per_metre(seen: Floats, sigma_m: float) -> Floats:
 def _search(
     ranges: Array, sites: Array, scan: Scan, sigma_m: float, costs: Array, found: Array
 ) -> int:
-    """Weighs every site at every other direction, and lists the (x, y, yaw, misfit) that have hope."""
+    """Weighs every site at every other direction, and lists the hopeful (x, y, yaw, misfit)."""
     paired, per_metre = lanes.local(_PAIRED_SIZE, np.float32), lanes.local(BEAMS, np.float32)
     lanes.store(per_metre, 0, _per_metre(lanes.load(scan.ranges, 0), sigma_m))
     half, least = _PAIRED_SIZE // 2, lanes.splat(np.inf)

@@ -60,7 +60,8 @@ def test_they_localize_in_the_env_with_both_maps(request, room_path, name):
     )
     steps = [env.reset(seed=0, options={"pose": (2.05, 1.65, yaw)}) for yaw in range(6)]
     assert all(observation in env.observation_space for observation, _ in steps)
-    assert np.median([info["position_error"] for _, info in steps]) < 0.2
+    # A second of training gives DSAC a rough pose only. A guess is about 90° off.
+    assert np.median([info["rotation_error"] for _, info in steps]) < (20 if name == "dsac" else 3)
 
 
 def test_the_end_to_end_loss_has_a_gradient_that_lowers_it():
