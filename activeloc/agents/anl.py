@@ -10,7 +10,6 @@ from activeloc.agents.protocol import Observed, per_scene
 from activeloc.core.arrays import Array
 from activeloc.envs.briefing import Briefing
 from activeloc.geometry.camera import Camera
-from activeloc.geometry.poses import level_pose
 from activeloc.mapping.frame import Frame
 
 ACTION_HISTORY = 5
@@ -45,7 +44,7 @@ def _embed(frame: Frame) -> Array:
 
 @per_scene
 def _memory(briefing: Briefing) -> _Memory:
-    config, plan = briefing.config, briefing.plan
+    config = briefing.config
     grid = PoseGrid(briefing, _SPACING_M, max(round(360 / config.motion.turn_deg), 4))
     width = _THUMBNAIL[0] * _RENDERED
     camera = Camera.centred(
@@ -53,10 +52,7 @@ def _memory(briefing: Briefing) -> _Memory:
         max(round(width * briefing.camera.height / briefing.camera.width), 1),
         config.focal_per_width,
     )
-    poses = (
-        level_pose(x, y, plan.ground_at(x, y) + config.camera_height_m, yaw)
-        for x, y, yaw in grid.places
-    )
+    poses = map(briefing.ranges.pose_at, grid.places)
     views = (briefing.model.render(pose, camera, config.depth_range_m[1]) for pose in poses)
     embeddings = np.array([_embed(Frame(camera, *view)) for view in views], np.float32)
     side, _, channels = BELIEF_SHAPE
@@ -82,10 +78,8 @@ class NeuralBelief:
         return float(self._belief.probabilities.max())
 
     def likeliest_pose(self) -> Array:
-        x, y, yaw = self._memory.grid.places[self._belief.probabilities.argmax()]
-        return level_pose(
-            x, y, self._briefing.plan.ground_at(x, y) + self._briefing.config.camera_height_m, yaw
-        )
+        likeliest = self._memory.grid.places[self._belief.probabilities.argmax()]
+        return self._briefing.ranges.pose_at(likeliest)
 
     def update(self, observation: Observed, last_action: int | None) -> dict[str, Array]:
         """Filters one step, and gives the policy's inputs."""

@@ -7,7 +7,7 @@ import numpy as np
 from activeloc.agents.protocol import BaseAgent, Observed, per_scene
 from activeloc.core.arrays import Array
 from activeloc.envs.briefing import Briefing
-from activeloc.envs.scans import Scan, read_scan
+from activeloc.mapping.scans import Scan
 
 _SIGMA_M = 0.2
 _TEMPER = 0.3  # Neighbouring beams err together.
@@ -90,7 +90,7 @@ class ActiveMarkov(BaseAgent):
         belief, collided = self._belief, bool(observation["collided"][0])
         if self._action is not None:
             belief.shift(self._action, collided)
-        scan = read_scan(observation["depth"], self.briefing.camera, self.briefing.config)
+        scan = self._table.read(observation["depth"], self.briefing.camera)
         belief.weigh(-_TEMPER * self._table.misfit(belief.grid.places, scan, _SIGMA_M))
         states = self.rng.choice(len(belief.probabilities), _STATES_WEIGHED, p=belief.probabilities)
         entropies = [

@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from activeloc.agents.navigation import StepField, good_view_field, view_costs
-from activeloc.agents.place_filter import PlaceFilter
 from activeloc.agents.protocol import BaseAgent, Observed, per_scene
 from activeloc.envs.briefing import Briefing
-from activeloc.envs.motion import Action, Place
-from activeloc.envs.scans import BEAMS, Scan, read_scan
+from activeloc.envs.motion import Action
+from activeloc.geometry.places import Place
+from activeloc.localizers.place_filter import PlaceFilter
+from activeloc.mapping.scans import BEAMS, Scan
 
 _VOTERS = 24
 _PATIENCE = 4
@@ -33,20 +34,20 @@ class Planner(BaseAgent):
     observations = ("depth", "odometry", "collided", "pose_hypotheses")
 
     def begin(self) -> None:
-        self._filter = PlaceFilter(self.briefing, self.rng)
+        self._filter = PlaceFilter(self.briefing.ranges)
         self._visited: list[Place] = []  # By odometry, as are the collisions.
         self._collisions: list[Place] = []
         self._letdowns = 0
 
     def act(self, observation: Observed) -> int:
         briefing = self.briefing
-        scan = read_scan(observation["depth"], briefing.camera, briefing.config)
+        scan = briefing.ranges.read(observation["depth"], briefing.camera)
         hints = [
             briefing.place_of(row)
             for row in observation["pose_hypotheses"]
             if briefing.is_plausible(row)
         ]
-        self._filter.update(observation["odometry"], scan, hints)
+        self._filter.update(observation["odometry"], scan, hints, self.rng)
         self._visited.append(self._filter.odometer)
         if observation["collided"][0]:
             self._collisions.append(self._filter.odometer)

@@ -26,8 +26,9 @@ _NEEDS = {
     "motion": ("collided", "pose_estimate"),
     "belief": ("rgb", "depth", "collided"),
 }
+_POINT_GAINS = (4, 4, 4, 1, 1, 1)  # Map coordinates of what is near are small.
 _SIZES = {  # The map's side and reach, the points, and an image's height and width.
-    "small": (24, 0.5, 128, (24, 32)),
+    "small": (24, 0.5, 64, (24, 32)),
     "paper": (256, 1.0, 16384, (120, 160)),
 }
 
@@ -84,10 +85,11 @@ class PolicyInputs:
         side, reach, points, (height, width) = _SIZES[self._spec.size]
         if name == "camera_map":
             return egocentric_camera_map(seen[name], seen["pose_estimate"], side, reach)
-        if name == "world_map":  # Its points are in random order.
-            return egocentric_world_map(
-                np.resize(seen[name][:points], (points, 6)), seen["pose_estimate"]
-            )
+        if name == "world_map":
+            # The few points that were just seen tell most. The rest are in random order.
+            order = np.argsort(-seen[name][:, 4:].sum(axis=1), kind="stable")
+            chosen = seen[name][np.resize(order[:points], points)]
+            return egocentric_world_map(chosen, seen["pose_estimate"]) * _POINT_GAINS
         if name == "camera_uncertainty":
             return np.log(seen[name] / (0.05, 5.0) + 0.1) / 2
         if name == "motion":

@@ -9,12 +9,12 @@ from activeloc.core.arrays import Array, Shared
 from activeloc.envs.config import EnvConfig
 from activeloc.envs.episode import Rules, State
 from activeloc.envs.maps import MapFrame
-from activeloc.envs.motion import Place
-from activeloc.envs.scans import RangeTable
 from activeloc.geometry.camera import Camera
+from activeloc.geometry.places import Place
 from activeloc.localizers.protocol import Localizer
 from activeloc.localizers.registry import is_stateful
 from activeloc.mapping.model import SceneModel
+from activeloc.mapping.scans import RangeTable
 from activeloc.scenes.floor_plan import FloorPlan
 
 

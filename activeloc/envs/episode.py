@@ -12,15 +12,15 @@ import numpy as np
 from activeloc.core.arrays import Array
 from activeloc.envs.config import EnvConfig
 from activeloc.envs.maps import find_covered
-from activeloc.envs.motion import Place
-from activeloc.envs.scans import Scan, Scans, read_scan
-from activeloc.envs.stopping import StopRules, camera_uncertainty
+from activeloc.envs.stopping import JUDGED_HYPOTHESES, StopRules, camera_uncertainty
 from activeloc.envs.world import World
 from activeloc.geometry.icp import Alignment
+from activeloc.geometry.places import Place
 from activeloc.geometry.poses import pose_error
 from activeloc.localizers.protocol import Estimate, Localizer
 from activeloc.localizers.registry import forget, localize_safely, view_for
 from activeloc.mapping.frame import Frame
+from activeloc.mapping.scans import Scan, Scans
 
 _RECENT_SCANS = 16
 _NORMAL = statistics.NormalDist()
@@ -78,11 +78,6 @@ class Rules:
     hears: bool
     tracks_points: bool
 
-    @property
-    def stop_rules(self) -> StopRules:
-        world = self.world
-        return StopRules(world.model, world.color_shares, world.plan, world.ranges, self.config)
-
     def begin(self, localizer: Localizer, place: Place, seed: int) -> State:
         forget(localizer)
         return self._sense(localizer, None, place, False, seed, Draws.at(seed, 0))
@@ -113,13 +108,16 @@ class Rules:
         )
         rng = np.random.Generator(np.random.PCG64(draws.localizer))
         estimate = localize_safely(
-            localizer, view_for(localizer, frame), rng, config.maps.hypotheses
+            localizer,
+            view_for(localizer, frame),
+            rng,
+            max(config.maps.hypotheses, JUDGED_HYPOTHESES),
         )
         path, covered = (before.path, before.covered) if before else ((), ())
         odometer = (
             Place(0, 0, 0) if odometry is None else path[-1].odometer.moved(*odometry.tolist())
         )
-        scan = read_scan(frame.metres, frame.camera, config)
+        scan = world.ranges.read(frame.metres, frame.camera)
         scans = [(trace.odometer, trace.scan) for trace in path[-_RECENT_SCANS:]]
         alignment, localized = self._judge(frame, estimate, [*scans, (odometer, scan)])
         error = pose_error(estimate.pose, true_pose) if estimate else (math.inf, math.inf)
@@ -154,7 +152,7 @@ class Rules:
     ) -> tuple[Alignment | None, bool]:
         if estimate is None:
             return None, False
-        rules = self.stop_rules
+        rules = StopRules(self.world.model, self.world.color_shares, self.world.ranges, self.config)
         alignment = rules.align(frame, estimate.pose)
         if self.config.stop == "icp":
             return alignment, rules.icp_accepts(alignment)

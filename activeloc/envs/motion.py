@@ -2,13 +2,13 @@
 
 import enum
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from activeloc.core.arrays import Array
 from activeloc.core.errors import ConfigError, SceneError
 from activeloc.envs.config import MotionConfig
+from activeloc.geometry.places import Place
 from activeloc.geometry.poses import wrap_angle
 from activeloc.scenes.floor_plan import CELL_M, FloorPlan
 
@@ -21,35 +21,6 @@ class Action(enum.IntEnum):
     LEFT = 1
     RIGHT = 2
     STOP = 3
-
-
-class Place(NamedTuple):
-    x: float
-    y: float
-    yaw: float
-
-    def ahead(self, metres: float) -> "Place":
-        return Place(
-            self.x + metres * math.cos(self.yaw), self.y + metres * math.sin(self.yaw), self.yaw
-        )
-
-    def turned(self, radians: float) -> "Place":
-        return Place(self.x, self.y, wrap_angle(self.yaw + radians))
-
-    def seen_from(self, origin: "Place") -> tuple[float, float, float]:
-        """Forward, left and turn."""
-        cos, sin, x, y = (
-            math.cos(origin.yaw),
-            math.sin(origin.yaw),
-            self.x - origin.x,
-            self.y - origin.y,
-        )
-        return cos * x + sin * y, cos * y - sin * x, wrap_angle(self.yaw - origin.yaw)
-
-    def moved(self, forward: float, left: float, turn: float) -> "Place":
-        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
-        x, y = self.x + cos * forward - sin * left, self.y + sin * forward + cos * left
-        return Place(x, y, wrap_angle(self.yaw + turn))
 
 
 class Motion:

@@ -79,7 +79,7 @@ def _pose_estimate(state: State, world: World) -> Array:
 def _pose_hypotheses(state: State, world: World) -> Array:
     rows = np.zeros((world.config.maps.hypotheses, POSE_FIELDS + 1), np.float32)
     if state.estimate is not None:
-        hypotheses = state.estimate.hypotheses
+        hypotheses = state.estimate.hypotheses[: len(rows)]
         total = sum(weight for _, weight in hypotheses)
         rows[: len(hypotheses)] = [
             [*_encode(pose, world.map_frame), weight / total] for pose, weight in hypotheses

@@ -7,25 +7,25 @@ import numpy as np
 
 from activeloc.core.arrays import Array
 from activeloc.envs.config import EnvConfig, StoppingConfig
-from activeloc.envs.scans import RangeTable, Scans
 from activeloc.geometry.icp import Alignment, Exposure
+from activeloc.geometry.places import Place
 from activeloc.geometry.planes import DEPTH
 from activeloc.geometry.poses import planar_pose, pose_error
 from activeloc.localizers.protocol import Estimate
 from activeloc.mapping.frame import Frame
 from activeloc.mapping.model import SceneModel, color_bins
-from activeloc.scenes.floor_plan import FloorPlan
+from activeloc.mapping.scans import RangeTable, Scans
 
 MAX_UNCERTAINTY = (1.0, 45.0)
+JUDGED_HYPOTHESES = 4
 
 _IDENTITY = np.eye(4)
 _LEAST_AGREEMENT = 0.02
 _HOPELESS_MISMATCH = 0.6
 _SETTLED_M = 0.02
 _COLOR_WIDTH = 80
-_SCAN_SIGMA_M = 0.08
 _LARGEST_LEAD = 10.0
-_HERE_M, _HERE_COSINE = 0.5, 0.9
+_HERE = 0.5, math.acos(0.9)  # Metres and radians.
 
 
 def camera_uncertainty(alignment: Alignment | None) -> tuple[float, float]:
@@ -54,7 +54,6 @@ class StopRules:
 
     model: SceneModel
     color_shares: Array
-    plan: FloorPlan
     ranges: RangeTable
     config: EnvConfig
 
@@ -81,7 +80,7 @@ class StopRules:
             or alignment.spread > 2 * limits.max_spread
         ):
             return False
-        alignment = self.aligned_again(frame, estimate.pose, alignment)
+        alignment = self._aligned_again(frame, estimate.pose, alignment)
         return (
             fits_model(alignment, limits)
             and self.icp_accepts(alignment, limits.margin * alignment.spread)
@@ -93,7 +92,7 @@ class StopRules:
             )
         )
 
-    def aligned_again(self, frame: Frame, pose: Array, first: Alignment) -> Alignment:
+    def _aligned_again(self, frame: Frame, pose: Array, first: Alignment) -> Alignment:
         """A second pass, rendered where the first ended, finishes a slow slide along a wall."""
         if camera_uncertainty(first)[0] < _SETTLED_M:
             return first
@@ -111,26 +110,26 @@ class StopRules:
 
         A plain corner may have a twin that was never mapped, and only the plan can tell of that.
         """
-        places, costs = self.ranges.search(scans, _SCAN_SIGMA_M)
+        places, costs = self.ranges.search(scans)
         is_likely = costs <= costs.min() + _LARGEST_LEAD
-        (x, y, yaw), places, costs = planar_pose(pose), places[is_likely], costs[is_likely]
-        is_here = (np.hypot(places[:, 0] - x, places[:, 1] - y) < _HERE_M) & (
-            np.cos(places[:, 2] - yaw) > _HERE_COSINE
+        costs, is_here = (
+            costs[is_likely],
+            Place(*planar_pose(pose)).is_near(places[is_likely], *_HERE),
         )
         worst = costs.min() + _LARGEST_LEAD
         return float(costs[~is_here].min(initial=worst) - costs[is_here].min(initial=worst))
 
     def _can_stand(self, pose: Array) -> bool:
         """The camera is level at a known height, and a wrong match rarely puts it there."""
-        limits, (x, y, z) = self.config.stopping, pose[:3, 3].tolist()
-        row, column = self.plan.cell(x, y)
+        limits, plan, (x, y, z) = self.config.stopping, self.ranges.plan, pose[:3, 3].tolist()
+        row, column = plan.cell(x, y)
         nearby = np.s_[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
-        height_errors = np.abs(z - self.config.camera_height_m - self.plan.ground[nearby])
+        height_errors = np.abs(z - self.config.camera_height_m - plan.ground[nearby])
         is_level = math.hypot(pose[2, 0], pose[2, 2]) <= math.radians(limits.max_tilt_deg)
         return (
             is_level
             and pose[2, 1] < 0
-            and bool((self.plan.free[nearby] & (height_errors <= limits.max_height_error_m)).any())
+            and bool((plan.free[nearby] & (height_errors <= limits.max_height_error_m)).any())
         )
 
     def _has_rival(self, frame: Frame, estimate: Estimate, alignment: Alignment) -> bool:
@@ -141,8 +140,9 @@ class StopRules:
             distance, angle = pose_error(pose, refined)
             return distance > 2 * limits.translation_m or angle > 2 * limits.rotation_deg
 
-        strongest = max(weight for _, weight in estimate.hypotheses)
-        for pose, weight in estimate.hypotheses:
+        hypotheses = estimate.hypotheses[:JUDGED_HYPOTHESES]
+        strongest = max(weight for _, weight in hypotheses)
+        for pose, weight in hypotheses:
             if weight >= limits.rival_weight * strongest and is_elsewhere(pose):
                 rival = self.align(frame, pose)
                 is_as_good = (

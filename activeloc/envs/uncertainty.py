@@ -13,11 +13,12 @@ from activeloc.core.parallel import thread_map
 from activeloc.core.plugins import blaming
 from activeloc.envs.maps import find_covered
 from activeloc.envs.sensors import Sensors
-from activeloc.geometry.poses import level_pose, pose_error, transform_points
+from activeloc.geometry.places import Place
+from activeloc.geometry.poses import pose_error, transform_points
 from activeloc.localizers.protocol import Localizer
 from activeloc.localizers.registry import forget, localize_safely, sensors_of, view_for
 from activeloc.mapping.frame import Frame
-from activeloc.scenes.floor_plan import FloorPlan
+from activeloc.mapping.scans import RangeTable
 
 VERSION = 1
 _VIEWS_PER_M2 = 12
@@ -27,8 +28,9 @@ _MIN_VIEWS = 200
 class Trials:
     """Tries single views on a localizer. Each thread works on a copy of it."""
 
-    def __init__(self, sensors: Sensors, plan: FloorPlan, localizer: Localizer) -> None:
-        self._sensors, self._plan, self._template = sensors, plan, localizer
+    def __init__(self, sensors: Sensors, ranges: RangeTable, localizer: Localizer) -> None:
+        self._sensors, self._template = sensors, localizer
+        self._plan, self._pose_at = ranges.plan, ranges.pose_at
         self._thread = threading.local()
 
     def view_failures(self) -> Array:
@@ -73,10 +75,7 @@ class Trials:
         return self._thread.localizer
 
     def _capture(self, place: Array, yaw: float, rng: np.random.Generator) -> tuple[Frame, Array]:
-        x, y = place
-        pose = level_pose(
-            x, y, self._plan.ground_at(x, y) + self._sensors.config.camera_height_m, yaw
-        )
+        pose = self._pose_at(Place(place[0], place[1], yaw))
         return self._sensors.capture(
             pose, int(rng.integers(2**62)), "echo" in sensors_of(self._template)
         ), pose

@@ -16,14 +16,15 @@ from activeloc.core.plugins import blaming
 from activeloc.envs import uncertainty
 from activeloc.envs.config import WorldConfig
 from activeloc.envs.maps import MapFrame, uncertainty_image
-from activeloc.envs.motion import Motion, Place
-from activeloc.envs.scans import RangeTable
+from activeloc.envs.motion import Motion
 from activeloc.envs.sensors import Sensors
-from activeloc.geometry.poses import as_pose, level_pose, planar_pose
+from activeloc.geometry.places import Place
+from activeloc.geometry.poses import as_pose, planar_pose
 from activeloc.localizers.protocol import Localizer
 from activeloc.localizers.registry import LocalizerSpec, cache_key, make_localizer, sensors_of
 from activeloc.mapping.frame import Frame, checked_poses
 from activeloc.mapping.model import MODEL_VERSION, SceneModel, model_arrays
+from activeloc.mapping.scans import RangeTable
 from activeloc.mapping.walk import WALK_VERSION, mapping_poses
 from activeloc.scenes.floor_plan import floor_plan_of
 from activeloc.scenes.loading import SceneSource, load_scene
@@ -68,6 +69,8 @@ class World(Shared):
         self.plan = floor_plan_of(
             self.scene, config.floor, config.camera_height_m, config.motion.radius_m
         )
+        self.ranges = RangeTable(self.plan, config.camera_height_m, config.depth_range_m)
+        self.pose_at = self.ranges.pose_at
         self.map_frame = MapFrame.around(self.plan, config.camera_height_m)
         self.sensors = Sensors(self.scene, config)
         self.motion = Motion(
@@ -95,7 +98,11 @@ class World(Shared):
         own_key = cache_key(unfitted)
         # None where the localizer cannot be cached, and so nothing that follows from it.
         self.key = own_key and digest(
-            own_key, self._model_key, self.localizer_hears and config.echo.content()
+            own_key,
+            self._model_key,
+            self.plan.fingerprint,
+            config.camera_height_m,
+            self.localizer_hears and config.echo.content(),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -103,7 +110,7 @@ class World(Shared):
 
     def prepare(self, echoes: bool, camera_map: bool, world_map: bool) -> None:
         """Makes the stages that these need now, rather than at first use."""
-        _ = self.model, self.ranges, self.color_shares, self._localizer, self.sensors.renderer
+        _ = self.model, self.color_shares, self._localizer, self.sensors.renderer
         _ = (
             echoes and self.sensors.ears,
             camera_map and self.camera_image,
@@ -112,10 +119,6 @@ class World(Shared):
 
     def with_localizer(self, spec: LocalizerSpec) -> "World":
         return prepare_world(self._recipe[0], self.config, spec, self._given)
-
-    def pose_at(self, place: Place) -> Array:
-        x, y, yaw = place
-        return level_pose(x, y, self.plan.ground_at(x, y) + self.config.camera_height_m, yaw)
 
     def mapping_frames(self, with_echo: bool = False) -> Sequence[Frame]:
         """Taken in full light, whatever the light of the episodes."""
@@ -136,11 +139,9 @@ class World(Shared):
                 self.mapping_frames(), self.mapping_poses, self.config.mapping.voxel_m
             )
 
-        return SceneModel(Scene("model", cached_arrays("models", self._model_key, fuse)))
-
-    @functools.cached_property
-    def ranges(self) -> RangeTable:
-        return RangeTable(self.plan, self.config.depth_range_m[1])
+        return SceneModel(
+            Scene("model", cached_arrays("models", self._model_key, fuse)), self.ranges
+        )
 
     @functools.cached_property
     def color_shares(self) -> Array:
@@ -226,20 +227,12 @@ class World(Shared):
 
         def build() -> dict[str, Array]:
             sensors = self.sensors if source is self.scene else Sensors(source, config)
-            return {"values": run(uncertainty.Trials(sensors, self.plan, self._localizer))}
+            return {"values": run(uncertainty.Trials(sensors, self.ranges, self._localizer))}
 
         if self.key is None:
             return frozen(build()["values"])
-        task = (
-            config.light,
-            config.success_m,
-            config.success_deg,
-            config.camera_height_m,
-            config.maps,
-        )
-        return cached_arrays(
-            stage, digest(uncertainty.VERSION, self.key, self.plan.fingerprint, task), build
-        )["values"]
+        task = config.light, config.success_m, config.success_deg, config.maps
+        return cached_arrays(stage, digest(uncertainty.VERSION, self.key, task), build)["values"]
 
     def _choose_poses(self) -> Array:
         poses, frames = self._given

@@ -1,6 +1,8 @@
 """`sequential`: a localizer that remembers, over any other."""
 
 import functools
+import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +11,9 @@ from activeloc.audio.backends import make_echo_sensor
 from activeloc.audio.sensor import EchoSensor
 from activeloc.core.arrays import Array
 from activeloc.core.errors import ConfigError
-from activeloc.geometry.poses import pose_error
+from activeloc.geometry.places import Place
+from activeloc.geometry.poses import planar_pose, pose_error
+from activeloc.localizers.place_filter import PlaceFilter
 from activeloc.localizers.protocol import Estimate, Localizer
 from activeloc.localizers.refinement import ModelWrapper, evidence, ranked_estimate
 from activeloc.localizers.registry import forget
@@ -19,7 +23,8 @@ from activeloc.scenes.scene import Scene
 _TRACKS = 2
 _ALIGNMENTS = 3  # In one frame. They are what a step costs.
 _MEMORY = 0.8  # Old evidence fades, so that a wrong belief can be overturned.
-_HOPELESS = -1.5
+_HOPELESS, _SUPPORTED = -1.5, 0.3
+_PLAN_WEIGHT, _LEAST_CHANCE = 0.5, 0.03
 _SAME_M, _SAME_DEG = 0.1, 6.0
 _ECHO_BINS = 12
 _ECHO_RAYS = 128
@@ -46,36 +51,72 @@ def _is_known(pose: Array, tracks: list[_Track]) -> bool:
 class Sequential(ModelWrapper):
     """Keeps a few poses, moves them by odometry, and weighs and refines them with each frame.
 
-    The inner localizer's estimates join as new hypotheses. A frame without odometry starts afresh.
+    The inner localizer's estimates join as new hypotheses, and so do the places where the range
+    scans fit the floor plan, if the model has one. A frame without odometry starts afresh.
     """
 
     def __init__(self, inner: Localizer) -> None:
         super().__init__(inner)
         self.sensors = (*self.sensors, "odometry")
         self._tracks: list[_Track] = []
+        self._filter: PlaceFilter | None = None
 
     def reset(self) -> None:
-        self._tracks = []
+        self._tracks, self._filter = [], None
         forget(self.inner)
 
     def localize(self, frame: Frame, rng: np.random.Generator) -> Estimate | None:
         tracks = []
-        if frame.odometry is not None:
+        if frame.odometry is None:
+            self._filter = None
+        else:
             motion = _camera_motion(frame.odometry)
             tracks = [
                 self._weigh(frame, _MEMORY * score, pose @ motion) for score, pose in self._tracks
             ]
+        proposals = self.proposals(frame, rng, _ALIGNMENTS)
+        candidates = self._on_plan(frame, proposals, [track.pose for track in tracks], rng)
         budget = _ALIGNMENTS - len(tracks)
-        for pose in self.proposals(frame, rng, _ALIGNMENTS):
+        for pose in candidates:
             if budget and not _is_known(pose, tracks):
                 tracks.append(self._weigh(frame, 0.0, pose))
                 budget -= 1
-        distinct: list[_Track] = []
-        for track in sorted(tracks, key=lambda each: -each.score):
-            if not _is_known(track.pose, distinct):
-                distinct.append(track)
-        self._tracks = [track for track in distinct if track.score > _HOPELESS][:_TRACKS]
-        return ranked_estimate(distinct)
+        ranked: list[tuple[float, _Track]] = []
+        for score, track in sorted(
+            ((track.score + self._plan_score(track.pose), track) for track in tracks),
+            key=lambda each: -each[0],
+        ):
+            if not _is_known(track.pose, [other for _, other in ranked]):
+                ranked.append((score, track))
+        # The plan proposes a pose again for as long as it is likely. Without one, patience must do.
+        least = _SUPPORTED if self._filter else _HOPELESS
+        self._tracks = [track for _, track in ranked if track.score > least][:_TRACKS]
+        return ranked_estimate([(score, track.pose) for score, track in ranked])
+
+    def _on_plan(
+        self, frame: Frame, proposals: list[Array], tracked: list[Array], rng: np.random.Generator
+    ) -> list[Array]:
+        """Updates the belief on the floor plan, and gives the poses most worth an alignment."""
+        ranges = self.model.ranges
+        if ranges is None:
+            return proposals
+        self._filter = self._filter or PlaceFilter(ranges)
+        hints = [Place(*planar_pose(pose)) for pose in (*tracked, *proposals[:1])]
+        odometry = np.zeros(3) if frame.odometry is None else frame.odometry
+        self._filter.update(odometry, ranges.read(frame.metres, frame.camera), hints, rng)
+        modes = [
+            ranges.pose_at(place)
+            for chance, place in itertools.islice(self._filter.modes(), _TRACKS)
+            if chance > _LEAST_CHANCE
+        ]
+        likely = [pose for pose in proposals if self._chance(pose) > 0]
+        return [*likely[:1], *modes[:1], *proposals[:1], *modes[1:], *likely[1:]]
+
+    def _chance(self, pose: Array) -> float:
+        return self._filter.chance(Place(*planar_pose(pose))) if self._filter else 1.0
+
+    def _plan_score(self, pose: Array) -> float:
+        return _PLAN_WEIGHT * math.log(max(self._chance(pose), _LEAST_CHANCE))
 
     def _weigh(self, frame: Frame, prior: float, pose: Array) -> _Track:
         refined, alignment = self.align(frame, pose)

@@ -14,11 +14,14 @@ from activeloc.geometry.icp import Alignment, Exposure, align
 from activeloc.geometry.planes import DEPTH
 from activeloc.mapping.frame import Frame, checked_poses
 from activeloc.mapping.fusion import fuse_mesh
+from activeloc.mapping.scans import RangeTable
 from activeloc.render.builtin import Rasterizer
+from activeloc.scenes.floor_plan import FloorPlan
 from activeloc.scenes.scene import MeshPart, Scene, area_vectors, scene_arrays
 
 MODEL_VERSION = 1
 _FORMAT = ("activeloc-model", 1)
+_PLAN = "plan/"
 _ICP_WIDTH = 80
 _COLOR_STEP = 8
 _LEAST_FAR_M = 4.0  # Nearer surfaces are drawn even where none was observed: they refute a pose.
@@ -26,10 +29,13 @@ _FAR_MARGIN_M = 0.3
 
 
 class SceneModel(Shared):
-    """A coloured mesh fused from posed frames. Only the sides that were seen are valid."""
+    """A coloured mesh fused from posed frames. Only the sides that were seen are valid.
 
-    def __init__(self, mesh: Scene) -> None:
-        self.mesh = mesh
+    In the env it comes with `ranges`: the floor plan, and the range scans that it predicts.
+    """
+
+    def __init__(self, mesh: Scene, ranges: RangeTable | None = None) -> None:
+        self.mesh, self.ranges = mesh, ranges
 
     @classmethod
     def fuse(
@@ -39,7 +45,7 @@ class SceneModel(Shared):
 
     @classmethod
     def load(cls, folder: str | Path) -> "SceneModel":
-        _, arrays = read_stored(folder, _FORMAT)
+        options, arrays = read_stored(folder, _FORMAT)
         mesh = MeshPart(
             "model", *(arrays.get(name, np.zeros(0)) for name in ("vertices", "faces", "colors"))
         )
@@ -53,7 +59,12 @@ class SceneModel(Shared):
             and 0 <= mesh.faces.min() <= mesh.faces.max() < len(mesh.vertices)
         ):
             raise StorageError(f"The scene model in {folder} is no mesh.")
-        return cls(Scene.from_parts("model", [mesh]))
+        ranges = None
+        if options:
+            plan = {name.removeprefix(_PLAN): each for name, each in arrays.items()}
+            near_m, far_m = options["depth_range_m"]
+            ranges = RangeTable(FloorPlan(plan), options["camera_height_m"], (near_m, far_m))
+        return cls(Scene.from_parts("model", [mesh]), ranges)
 
     def save(self, folder: str | Path) -> None:
         mesh = self.mesh
@@ -62,7 +73,14 @@ class SceneModel(Shared):
             "faces": mesh.faces,
             "colors": unpack_rgb(mesh.surface.colors),
         }
-        write_stored(folder, _FORMAT, {}, arrays)
+        options = {}
+        if ranges := self.ranges:
+            arrays |= {_PLAN + name: each for name, each in ranges.plan.arrays().items()}
+            options = {
+                "camera_height_m": ranges.camera_height_m,
+                "depth_range_m": ranges.depth_range_m,
+            }
+        write_stored(folder, _FORMAT, options, arrays)
 
     def render(self, pose: Array, camera: Camera, far_m: float = math.inf) -> tuple[Array, Array]:
         """Colour and depth, as a renderer gives them."""

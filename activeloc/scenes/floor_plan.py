@@ -23,7 +23,16 @@ class FloorPlan(Shared):
         self.origin: tuple[float, float] = tuple(arrays["origin"].tolist())  # Cell (0, 0)'s corner.
         self.storeys: tuple[float, ...] = tuple(arrays["storeys"].tolist())  # Heights, rising.
         self.storey: int = arrays["storey"].item()
-        self.fingerprint: str = arrays["fingerprint"].item()
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(
+            {name: self.arrays()[name] for name in ("free", "ground", "clearance", "origin")}
+        )
+
+    def arrays(self) -> dict[str, Array]:
+        """What makes this plan again, in numbers alone."""
+        return {name: np.asarray(each) for name, each in vars(self).items()}
 
     @property
     def area_m2(self) -> float:

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import ndimage
 
 from activeloc.core.arrays import Array
-from activeloc.core.cache import digest
 from activeloc.core.errors import SceneError
 from activeloc.core.jit import kernel
 from activeloc.geometry.raycast import MISS, cast_rays
@@ -54,12 +53,7 @@ def derive_floor_plan(
             f"{scene.name} has no floor {floor}: its floors are 0 to {len(plans) - 1}."
         )
     storeys = np.array([np.median(plan["ground"][plan["free"]]) for plan in plans])
-    fingerprint = np.array(digest(plans[floor]))
-    return plans[floor] | {
-        "storeys": storeys,
-        "storey": np.array(floor),
-        "fingerprint": fingerprint,
-    }
+    return plans[floor] | {"storeys": storeys, "storey": np.array(floor)}
 
 
 def _storey_heights(scene: Scene, low: Array, high: Array, body_m: float) -> list[float]:

@@ -3,8 +3,7 @@ import pytest
 
 import activeloc
 from activeloc.agents.navigation import StepField
-from activeloc.envs.motion import Place
-from activeloc.envs.scans import read_scan
+from activeloc.geometry.places import Place
 from tests.support import HOME
 
 AGENTS = [
@@ -83,10 +82,8 @@ def test_a_scan_fits_the_floor_plan_best_where_it_was_taken(env, world):
         [world.motion.draw_place(np.argwhere(world.plan.free), rng) for _ in range(300)]
     )
     for index, place in enumerate(places[:30]):
-        scan = read_scan(
-            world.sensors.capture(world.pose_at(place), 0, False).depth,
-            briefing.camera,
-            briefing.config,
+        scan = briefing.ranges.read(
+            world.sensors.capture(world.pose_at(place), 0, False).depth, briefing.camera
         )
         misfits = briefing.ranges.misfit(places, scan, 0.1)
         ranks.append(np.mean(misfits < misfits[index]))

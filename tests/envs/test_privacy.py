@@ -9,9 +9,9 @@ import trimesh
 
 import activeloc
 from activeloc.envs.episode import State
-from activeloc.envs.motion import Place
 from activeloc.envs.sensors import Sensors
 from activeloc.envs.world import World
+from activeloc.geometry.places import Place
 from tests.support import FirstPose, box, furnished_room, rollout
 
 

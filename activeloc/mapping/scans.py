@@ -10,9 +10,9 @@ from activeloc.core import lanes
 from activeloc.core.arrays import Array, Shared, frozen, scratch
 from activeloc.core.jit import inline, kernel
 from activeloc.core.lanes import WIDTH, Floats
-from activeloc.envs.config import WorldConfig
-from activeloc.envs.motion import Place
 from activeloc.geometry.camera import Camera, Intrinsics
+from activeloc.geometry.places import Place
+from activeloc.geometry.poses import level_pose
 from activeloc.scenes.floor_plan import CELL_M, FloorPlan
 
 DIRECTIONS = 96
@@ -20,6 +20,7 @@ BEAMS = WIDTH  # Over 60°, one direction apart.
 
 _LOWEST_M, _HEADROOM_M = 0.14, 0.12  # As the floor plan counts obstacles, less the depth's noise.
 _SPACING_M = 0.1
+_SIGMA_M = 0.08
 _HEADINGS = DIRECTIONS // 2  # Of the search.
 _DIRECTION_RAD = math.tau / DIRECTIONS
 _SHIFTS_SIZE = 2 * DIRECTIONS
@@ -38,22 +39,6 @@ class Scan(NamedTuple):
 
 
 Scans = Sequence[tuple[Place, Scan]]  # Each with the odometer's reading when it was taken.
-
-
-def read_scan(depth: Array, camera: Camera, config: WorldConfig) -> Scan:
-    scan, image = (
-        Scan(np.empty(BEAMS, np.float32), np.empty(BEAMS, np.float32)),
-        frozen(depth, np.float32),
-    )
-    band = _LOWEST_M - config.camera_height_m, _HEADROOM_M
-    _read_scan(
-        image.reshape(camera.height, camera.width),
-        camera.intrinsics,
-        band,
-        config.depth_range_m,
-        scan,
-    )
-    return scan
 
 
 @kernel
@@ -88,28 +73,38 @@ class _Table(NamedTuple):
 class RangeTable(Shared):
     """The range to the floor plan's obstacles in every direction, from every 10 cm square."""
 
-    def __init__(self, plan: FloorPlan, farthest_m: float) -> None:
-        self._plan, sites = plan, plan.centres(plan.sites(_SPACING_M))
+    def __init__(
+        self, plan: FloorPlan, camera_height_m: float, depth_range_m: tuple[float, float]
+    ) -> None:
+        self.plan, self.camera_height_m, self.depth_range_m = plan, camera_height_m, depth_range_m
+        sites = plan.centres(plan.sites(_SPACING_M))
         self._rows = frozen(np.where(plan.free, plan.site_of_cell(_SPACING_M), -1), np.int32)
         ranges = np.empty((len(sites), DIRECTIONS + BEAMS), np.float32)
-        _march(
-            plan.clearance,
-            (sites - plan.origin) / CELL_M,
-            farthest_m,
-            ranges,
-        )
+        _march(plan.clearance, (sites - plan.origin) / CELL_M, depth_range_m[1], ranges)
         self._ranges = frozen(ranges)
         self._table = _Table(self._ranges, self._rows, plan.origin)
         self._sites = frozen(sites, np.float32)
 
-    def search(self, scans: Scans, sigma_m: float) -> tuple[Array, Array]:
+    def pose_at(self, place: Place) -> Array:
+        x, y, yaw = place
+        return level_pose(x, y, self.plan.ground_at(x, y) + self.camera_height_m, yaw)
+
+    def read(self, depth: Array, camera: Camera) -> Scan:
+        """The scan in a level camera's depth image."""
+        scan = Scan(np.empty(BEAMS, np.float32), np.empty(BEAMS, np.float32))
+        image = frozen(depth, np.float32).reshape(camera.height, camera.width)
+        band = _LOWEST_M - self.camera_height_m, _HEADROOM_M
+        _read_scan(image, camera.intrinsics, band, self.depth_range_m, scan)
+        return scan
+
+    def search(self, scans: Scans) -> tuple[Array, Array]:
         """Where the last scan may have been taken, and each place's misfit to the recent ones."""
         now, scan = scans[-1]
         found = scratch("likely places", (len(self._sites) * _HEADINGS, 4), np.float32)
         everywhere = scratch("misfits", (len(self._sites), _HEADINGS), np.float32)
-        count = _search(self._ranges, self._sites, scan, sigma_m, everywhere, found)
+        count = _search(self._ranges, self._sites, scan, _SIGMA_M, everywhere, found)
         for then, scan in scans[-2::-2][:_SEARCHED_SCANS]:
-            count = _narrow(self._table, scan, sigma_m, then.seen_from(now), found, count)
+            count = _narrow(self._table, scan, _SIGMA_M, then.seen_from(now), found, count)
         return found[:count, :3].copy(), found[:count, 3].copy()
 
     def predict(self, places: Array) -> Array:
@@ -118,19 +113,13 @@ class RangeTable(Shared):
             np.rint(places[:, 2] / math.tau * DIRECTIONS - (BEAMS - 1) / 2).astype(int) % DIRECTIONS
         )
         return self._ranges[
-            self._rows[self._plan.cells(places[:, :2])][:, None], first[:, None] + np.arange(BEAMS)
+            self._rows[self.plan.cells(places[:, :2])][:, None], first[:, None] + np.arange(BEAMS)
         ]
 
-    def misfit(self, places: Array, scan: Scan, sigma_m: float) -> Array:
+    def misfit(self, places: Array, scan: Scan, sigma_m: float = _SIGMA_M) -> Array:
         """The negative log likelihood of a scan at each of (n, 3) places."""
         costs = np.empty(len(places), np.float32)
-        _misfit(
-            self._table,
-            frozen(places, np.float32),
-            scan,
-            sigma_m,
-            costs,
-        )
+        _misfit(self._table, frozen(places, np.float32), scan, sigma_m, costs)
         return costs
 
 
