@@ -14,6 +14,7 @@ UNREACHABLE = 1e3
 _CAUTION_M = 0.15
 _CAUTION_STEPS = 1.5
 _RETRY_STEPS = 5.0
+_SURE, _CENTRAL = 0.85, 0.75  # As shares of the best in the scene.
 _NEARBY = CELL_M * (np.array(sorted(np.ndindex(7, 7), key=lambda at: math.dist(at, (3, 3)))) - 3)
 
 
@@ -98,27 +99,44 @@ class StepField:
         return sparse.csgraph.dijkstra(graph, indices=goals.size)[:-1].reshape(goals.shape)
 
 
-def view_costs(briefing: Briefing, failures: Array, least_chance: float = 0.4) -> Array:
-    """Goal costs for views that localize. One among failing neighbours is likely luck."""
+def view_chances(briefing: Briefing, failures: Array) -> Array:
+    """By site and heading, the chance to localize. A success among failures is likely luck."""
     tree = spatial.KDTree(briefing.sites)
     gaps, near = tree.query(
         briefing.sites, 5, distance_upper_bound=1.2 * briefing.config.maps.spacing_m
     )
     successes = np.vstack([1.0 - failures, np.zeros(failures.shape[1])])
     nearby = successes[near].sum(axis=1) / np.isfinite(gaps).sum(axis=1, keepdims=True)
-    chance = (
-        0.3 * successes[:-1]
-        + 0.5 * nearby
-        + 0.2 * ndimage.uniform_filter1d(nearby, 3, axis=1, mode="wrap")
-    )
-    return np.where(
-        chance > least_chance * chance.max(),
-        _RETRY_STEPS * (1 / np.maximum(chance, 1e-3) - 1),
-        np.inf,
-    )
+    beside = ndimage.uniform_filter1d(nearby, 3, axis=1, mode="wrap")
+    return 0.3 * successes[:-1] + 0.5 * nearby + 0.2 * beside
+
+
+def view_costs(chances: Array, least_share: float = 0.4) -> Array:
+    """Goal costs for the views that have `least_share` of the best one's chance."""
+    retries = 1 / np.maximum(chances, 1e-3) - 1
+    return np.where(chances > least_share * chances.max(), _RETRY_STEPS * retries, np.inf)
 
 
 @per_scene
-def good_view_field(briefing: Briefing) -> StepField:
-    """Steps to the views that the scene's uncertainty says will localize."""
-    return StepField(briefing, view_costs(briefing, briefing.uncertainty))
+def known_chances(briefing: Briefing) -> Array:
+    return view_chances(briefing, briefing.uncertainty)
+
+
+@per_scene
+def hopeful_view_field(briefing: Briefing) -> StepField:
+    """Steps to the views that the scene's uncertainty says may localize."""
+    return StepField(briefing, view_costs(known_chances(briefing)))
+
+
+@per_scene
+def sure_view_field(briefing: Briefing) -> StepField:
+    return StepField(briefing, view_costs(known_chances(briefing), _SURE))
+
+
+@per_scene
+def central_view_field(briefing: Briefing) -> StepField:
+    """Steps to the sure views of places where most headings localize."""
+    costs = view_costs(known_chances(briefing), _SURE)
+    successes = 1 - briefing.uncertainty.mean(axis=1, keepdims=True)
+    best = successes.max(where=np.isfinite(costs).any(axis=1, keepdims=True), initial=0)
+    return StepField(briefing, np.where(successes >= _CENTRAL * best, costs, np.inf))

@@ -76,7 +76,7 @@ class PolicyAgent(BaseAgent):
         self.cache_key = digest(spec, weights_of(network))
 
     def begin(self) -> None:
-        self._inputs = PolicyInputs(self.spec, self.briefing)
+        self._inputs = PolicyInputs(self.spec, self.briefing, self.rng)
         self._state: torch.Tensor | None = None
         self._action: int | None = None
 

@@ -7,15 +7,27 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import Field
 
+from activeloc.agents import planner
 from activeloc.agents.anl import ACTION_HISTORY, BELIEF_SHAPE, NeuralBelief
+from activeloc.agents.navigation import hopeful_view_field, known_chances
 from activeloc.agents.protocol import Observed
 from activeloc.core.arrays import Array
 from activeloc.core.config import Options
 from activeloc.envs.briefing import Briefing
 from activeloc.envs.wrappers import echo_image, egocentric_camera_map, egocentric_world_map
+from activeloc.geometry.places import Place
+from activeloc.mapping.scans import BEAMS
 
 Input = Literal[
-    "camera_map", "world_map", "camera_uncertainty", "rgb", "depth", "echo", "motion", "belief"
+    "camera_map",
+    "world_map",
+    "camera_uncertainty",
+    "rgb",
+    "depth",
+    "echo",
+    "motion",
+    "guide",
+    "belief",
 ]
 
 PAPER_INPUTS: tuple[Input, ...] = ("camera_map", "world_map", "camera_uncertainty")
@@ -24,9 +36,12 @@ _NEEDS = {
     "camera_map": ("camera_map", "pose_estimate"),
     "world_map": ("world_map", "pose_estimate"),
     "motion": ("collided", "pose_estimate"),
+    "guide": planner.OBSERVATIONS,
     "belief": ("rgb", "depth", "collided"),
 }
 _POINT_GAINS = (4, 4, 4, 1, 1, 1)  # Map coordinates of what is near are small.
+_GLANCES = np.arange(-4, 5)  # Turns to the left.
+_GUIDE_SIZE = 15 + 2 * len(_GLANCES) + BEAMS
 _SIZES = {  # The map's side and reach, the points, and an image's height and width.
     "small": (24, 0.5, 64, (24, 32)),
     "paper": (256, 1.0, 16384, (120, 160)),
@@ -34,7 +49,10 @@ _SIZES = {  # The map's side and reach, the points, and an image's height and wi
 
 
 class PolicySpec(Options):
-    """`motion` is the last action, a collision and the estimate's quality. `belief` is ANL's."""
+    """`motion` is the last action, a collision and the estimate's quality.
+
+    `guide` sums up the planner's belief on the floor plan. `belief` is ANL's.
+    """
 
     inputs: Annotated[tuple[Input, ...], Field(min_length=1)] = PAPER_INPUTS
     size: Literal["small", "paper"] = "small"
@@ -57,6 +75,7 @@ class PolicySpec(Options):
             "depth": (*image, 1),
             "echo": (*image, 3),
             "motion": (7,),
+            "guide": (_GUIDE_SIZE,),
             "belief": BELIEF_SHAPE,
         }
         chosen: dict[str, tuple[int, ...]] = {name: shapes[name] for name in self.inputs}
@@ -68,8 +87,9 @@ class PolicySpec(Options):
 class PolicyInputs:
     """Turns one episode's observations into arrays of fixed shape, whatever the env's options."""
 
-    def __init__(self, spec: PolicySpec, briefing: Briefing) -> None:
+    def __init__(self, spec: PolicySpec, briefing: Briefing, rng: np.random.Generator) -> None:
         self._spec, self._briefing = spec, briefing
+        self._guide = planner.Guide(briefing, rng)
         self.belief = NeuralBelief(briefing) if "belief" in spec.inputs else None
 
     def __call__(self, observation: Observed, last_action: int | None) -> dict[str, Array]:
@@ -92,6 +112,8 @@ class PolicyInputs:
             return egocentric_world_map(chosen, seen["pose_estimate"]) * _POINT_GAINS
         if name == "camera_uncertainty":
             return np.log(seen[name] / (0.05, 5.0) + 0.1) / 2
+        if name == "guide":
+            return self._guidance(seen)
         if name == "motion":
             estimate = seen["pose_estimate"]
             actions = [last_action == action for action in range(3)]
@@ -114,3 +136,33 @@ class PolicyInputs:
         return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA).reshape(
             height, width, -1
         )
+
+    def _guidance(self, seen: Observed) -> Array:
+        """What each action wastes, how sure the belief is, and what a look around may find."""
+        guide, briefing = self._guide, self._briefing
+        guide.update(seen)
+        hopeful_waste, hopeful_steps = guide.vote(hopeful_view_field(briefing))
+        estimate = briefing.place_of(seen["pose_hypotheses"][0])
+        counts = [guide.steps, hopeful_steps, guide.letdowns, *guide.penalties()]
+        likeliest = next(guide.filter.modes())[0]
+        return np.concatenate(
+            [
+                np.sqrt(guide.waste),
+                np.sqrt(hopeful_waste),
+                np.log1p(counts) / 2,
+                [likeliest, guide.filter.chance(estimate), seen["pose_hypotheses"][0, -1]],
+                *(self._glances(steps) for steps in (0, 2)),
+                np.log(guide.scan.ranges + 0.3) / 2,
+            ]
+        )
+
+    def _glances(self, steps_ahead: int) -> Array:
+        """The chance to localize after some steps forward, and then each of `_GLANCES`."""
+        briefing, motion = self._briefing, self._briefing.config.motion
+        chances = known_chances(briefing)
+        x, y, yaws = Place(*self._guide.voters.T).moved(steps_ahead * motion.forward_m, 0, 0)
+        cells = briefing.plan.cells(np.column_stack([x, y]))
+        turns = np.add.outer(yaws, _GLANCES * np.radians(motion.turn_deg)) / (2 * np.pi)
+        headings = np.rint(turns * chances.shape[1]).astype(int) % chances.shape[1]
+        each = chances[briefing.site_of_cell[cells][:, None], headings]
+        return briefing.plan.free[cells] @ each / len(each)

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from activeloc.agents.navigation import StepField, view_costs
+from activeloc.agents.navigation import StepField, view_chances, view_costs
 from activeloc.agents.protocol import BaseAgent, Observed, per_scene
 from activeloc.core.errors import PluginError
 from activeloc.envs.briefing import Branch, Briefing, LookAhead
@@ -77,11 +77,8 @@ class Oracle(_Privileged):
     def begin(self) -> None:
         fields = _fields(self.briefing)
         if not fields:
-            fields.append(
-                StepField(
-                    self.briefing, view_costs(self.briefing, self._look_ahead().true_failures)
-                )
-            )
+            chances = view_chances(self.briefing, self._look_ahead().true_failures)
+            fields.append(StepField(self.briefing, view_costs(chances)))
         self._field = fields[0]
         self._turning: Action | None = None
         self._visits: collections.Counter[tuple[int, ...]] = collections.Counter()

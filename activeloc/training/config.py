@@ -52,10 +52,13 @@ _UNREWARDED = {"reward": {"exploration": 0}}
 RECIPES: dict[str, dict[str, Any]] = {
     "ppo": {},
     "ppo-full": {
-        "policy": {
-            "inputs": ("camera_map", "camera_uncertainty", "depth", "motion"),
-            "memory": True,
-        }
+        "policy": {"inputs": ("camera_uncertainty", "guide", "motion")},
+        "imitation_steps": 60_000,
+        "shaping": 0.5,
+        "learning_rate": 2e-4,
+        "entropy": 0.003,
+        "discount": 0.97,
+        "batch": 4096,
     },
     "no-exploration": {"env": _UNREWARDED},
     "no-camera-map": {"env": _UNREWARDED, "policy": {"inputs": PAPER_INPUTS[1:]}},

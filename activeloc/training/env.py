@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from activeloc.agents.navigation import UNREACHABLE, good_view_field
+from activeloc.agents.navigation import UNREACHABLE, sure_view_field
 from activeloc.agents.policy_inputs import PolicyInputs
 from activeloc.core.arrays import Array
 from activeloc.envs.env import ActiveLocEnv
@@ -47,7 +47,7 @@ class PolicyEnv(gym.Env[Inputs, int]):
     ) -> tuple[Inputs, dict[str, Any]]:
         super().reset(seed=seed)
         observation, _ = self.env.reset(seed=seed, options=options)
-        self._inputs = PolicyInputs(self.task.policy, self.env.briefing)
+        self._inputs = PolicyInputs(self.task.policy, self.env.briefing, self.np_random)
         self._remaining = self.steps_by_action().min() if self.task.shaping else 0.0
         return self._inputs(observation, None), {}
 
@@ -70,4 +70,4 @@ class PolicyEnv(gym.Env[Inputs, int]):
     def steps_by_action(self) -> Array:
         """From the true place to a good view. It shapes rewards and teaches; no policy sees it."""
         place = np.array([self.env.look_ahead().state.place])
-        return np.minimum(good_view_field(self.env.briefing).action_costs(place)[0], UNREACHABLE)
+        return np.minimum(sure_view_field(self.env.briefing).action_costs(place)[0], UNREACHABLE)
