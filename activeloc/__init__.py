@@ -32,6 +32,7 @@ _HOMES = {
     "make_localizer": "localizers.registry",
     "make_renderer": "render.backends",
     "pose_error": "geometry.poses",
+    "pose_from_habitat": "mapping.foreign_poses",
     "read_recording": "mapping.recordings",
     "run_benchmark": "benchmark.runner",
     "spectrogram": "audio.signals",

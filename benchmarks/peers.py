@@ -4,7 +4,7 @@ import numpy as np
 
 from activeloc.audio.config import EchoConfig
 from activeloc.audio.soundspaces import SoundSpacesEchoes
-from activeloc.render.opengl import GL_FROM_CV
+from activeloc.geometry.poses import GL_FROM_CV
 from activeloc.render.pyrender_backend import import_pyrender, pyrender_scene
 from benchmarks.common import milliseconds
 

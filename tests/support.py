@@ -1,6 +1,8 @@
 """Scenes, plug-ins and helpers that tests share."""
 
+import json
 import os
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -43,6 +45,43 @@ def furnished_room():
         ((2.6, 0.3, 0), (3.3, 0.7, 1.1)),
     ]
     return trimesh.Scene([box(*piece, seed) for seed, piece in enumerate(pieces)])
+
+
+def edit_glb(scene, path, change):
+    """Saves a GLB whose JSON `change` has edited in place."""
+    content = scene.export(file_type="glb")
+    end = 20 + struct.unpack_from("<I", content, 12)[0]
+    change(document := json.loads(content[20:end]))
+    text = json.dumps(document).encode()
+    text += b" " * (-len(text) % 4)
+    length = 20 + len(text) + len(content) - end
+    path.write_bytes(
+        struct.pack("<4sIII4s", b"glTF", 2, length, len(text), b"JSON") + text + content[end:]
+    )
+
+
+def write_quad_ply(path, vertices, colors, quads, objects=None):
+    """As Replica's meshes are."""
+    labelled = [] if objects is None else [("object", "<u2")]
+    points = np.zeros(
+        len(vertices), [("point", "<f4", 3), ("normal", "<f4", 3), ("color", "u1", 3)]
+    )
+    faces = np.zeros(len(quads), [("count", "u1"), ("corners", "<i4", 4), *labelled])
+    points["point"], points["color"], faces["count"], faces["corners"] = vertices, colors, 4, quads
+    if labelled:
+        faces["object"] = objects
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        f"element vertex {len(points)}",
+        *(f"property float {name}" for name in ("x", "y", "z", "nx", "ny", "nz")),
+        *(f"property uchar {name}" for name in ("red", "green", "blue")),
+        f"element face {len(faces)}",
+        "property list uint8 int vertex_indices",
+        *["property uint16 object_id"] * len(labelled),
+        "end_header\n",
+    ]
+    path.write_bytes("\n".join(header).encode() + points.tobytes() + faces.tobytes())
 
 
 def python(*arguments, **options):

@@ -80,6 +80,27 @@ def cached_folder(
     return entry
 
 
+def cache_entries() -> dict[str, list[Path]]:
+    """By stage, with the drafts of killed processes. The folder may hold the user's files too."""
+    entries: dict[str, list[Path]] = {}
+    for path in sorted(cache_directory().glob("*/" + "[0-9a-f]" * 32 + "*")):
+        if (path / _MANIFEST).is_file() or (path.suffix == ".draft" and path.is_dir()):
+            entries.setdefault(path.parent.name, []).append(path)
+    return entries
+
+
+def remove_entry(entry: Path) -> None:
+    """Waits for a process that is writing it."""
+    from filelock import FileLock
+
+    try:
+        with FileLock(entry.with_suffix(".lock")):
+            if entry.exists():
+                shutil.rmtree(entry)
+    except OSError as error:
+        raise StorageError(f"Cannot delete {entry}: {error.strerror}.") from error
+
+
 def cached_arrays(
     stage: str, key: str, build: Callable[[], Mapping[str, Array]]
 ) -> dict[str, Array]:

@@ -16,7 +16,7 @@ from activeloc.audio.config import EchoConfig, Share
 from activeloc.core.config import Options
 from activeloc.mapping.walk import MappingConfig
 from activeloc.render.backends import RendererName
-from activeloc.render.noise import NoiseConfig
+from activeloc.render.noise import DARK, NoiseConfig
 from activeloc.scenes.orientation import Axis
 
 Observation = Literal[
@@ -34,7 +34,6 @@ Observation = Literal[
 StopRule = Literal["verified", "icp", "agent"]
 Side = Annotated[int, Field(ge=16, le=2048)]
 
-DARK = 0.02
 _PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
         "resolution": (640, 480),

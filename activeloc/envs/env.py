@@ -2,6 +2,7 @@
 
 import dataclasses
 import operator
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,7 +53,7 @@ class ActiveLocEnv(gym.Env[Observations, int]):
         localizer: a name, "module:Class", or a factory.
         render_mode: "rgb_array" or "human", for the dashboard.
         config: an `EnvConfig`, which `options` may amend.
-        mapping_poses: 4×4 poses that replace the mapping walk.
+        mapping_poses: 4×4 poses that replace the mapping walk, or an ACL `blcam_*.txt` file.
         mapping_frames: the `Frame`s taken at those poses, in place of rendered ones.
         options: fields of `EnvConfig`.
     """
@@ -65,7 +66,7 @@ class ActiveLocEnv(gym.Env[Observations, int]):
         localizer: LocalizerSpec = "forest",
         render_mode: str | None = None,
         config: EnvConfig | None = None,
-        mapping_poses: Sequence[Array] | Array | None = None,
+        mapping_poses: Sequence[Array] | Array | str | os.PathLike[str] | None = None,
         mapping_frames: Sequence[Frame] | None = None,
         **options: Any,
     ) -> None:

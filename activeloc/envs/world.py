@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import os
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -37,7 +38,7 @@ _WORLDS: "weakref.WeakValueDictionary[str, World]" = weakref.WeakValueDictionary
 class GivenMapping(NamedTuple):
     """Mapping poses that replace the walk, and perhaps the frames that were taken at them."""
 
-    poses: Array | Sequence[Array] | None = None
+    poses: Array | Sequence[Array] | str | os.PathLike[str] | None = None  # Or an ACL file.
     frames: Sequence[Frame] | None = None
 
 
@@ -236,6 +237,10 @@ class World(Shared):
 
     def _choose_poses(self) -> Array:
         poses, frames = self._given
+        if isinstance(poses, str | os.PathLike):
+            from activeloc.mapping.foreign_poses import read_acl_poses
+
+            poses = read_acl_poses(os.fspath(poses), self.scene)
         if frames is not None:
             if poses is None:
                 raise ConfigError("mapping_frames need mapping_poses, one for each.")

@@ -8,6 +8,9 @@ import numpy.typing as npt
 from activeloc.core.arrays import Array
 from activeloc.core.errors import ConfigError
 
+GL_FROM_CV = np.diag([1.0, -1.0, -1.0, 1.0])  # Between the cameras' axes, either way.
+Y_UP_FROM_Z_UP = np.array([[1, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1.0]])
+
 _MAX_COORDINATE_M = 1e7
 
 

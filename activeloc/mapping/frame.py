@@ -11,7 +11,7 @@ from activeloc.core.arrays import Array, frozen
 from activeloc.core.errors import ConfigError
 from activeloc.geometry.camera import Camera
 from activeloc.geometry.planes import Planes, bin_image
-from activeloc.geometry.poses import as_pose
+from activeloc.geometry.poses import as_pose, transform_points
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -86,3 +86,14 @@ def checked_poses(frames: Sequence[Frame], poses: Sequence[Array] | Array) -> Ar
             f"Mapping needs frames and a pose for each, not {len(frames)} and {len(poses)}."
         )
     return np.array([as_pose(pose) for pose in poses])
+
+
+def shared_view(first: Frame, second: Frame, second_from_first: Array, scale: float = 1.0) -> float:
+    """The share of the first frame's surface that the second shows too. `scale` is on depths."""
+    points = first.camera.unproject(first.metres)[::8, ::8].reshape(-1, 3)
+    x, y, z = transform_points(second_from_first, scale * points[points[:, 2] > 0]).T
+    camera, z = second.camera, np.maximum(z, 1e-9)
+    columns, rows = np.rint(x / z * camera.fx + camera.cx), np.rint(y / z * camera.fy + camera.cy)
+    is_inside = (columns >= 0) & (columns < camera.width) & (rows >= 0) & (rows < camera.height)
+    seen = scale * second.metres[rows[is_inside].astype(int), columns[is_inside].astype(int)]
+    return float((np.abs(seen / z[is_inside] - 1) < 0.015).sum() / max(len(z), 1))

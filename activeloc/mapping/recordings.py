@@ -12,8 +12,8 @@ from activeloc.core.arrays import Array
 from activeloc.core.errors import ConfigError, RecordingError
 from activeloc.core.parallel import thread_map
 from activeloc.geometry.camera import Camera
-from activeloc.geometry.poses import as_pose, transform_points
-from activeloc.mapping.frame import Frame
+from activeloc.geometry.poses import as_pose
+from activeloc.mapping.frame import Frame, shared_view
 from activeloc.mapping.layouts import Shot, find_shots, read_numbers
 
 _NO_DEPTH = 65535
@@ -222,7 +222,7 @@ def _check_depth_scale(recording: Recording) -> None:
                 (frames[first], frames[second]),
                 np.linalg.inv(poses[second]) @ poses[first],
             )
-            agreements.append([_agreement(*pair, motion, scale) for scale in _SCALES])
+            agreements.append([shared_view(*pair, motion, scale) for scale in _SCALES])
     shares = np.mean(agreements, axis=0) if agreements else np.zeros(1)
     if shares.max() > max(0.15, 1.5 * shares[0]):
         raise RecordingError(
@@ -230,13 +230,3 @@ def _check_depth_scale(recording: Recording) -> None:
             f"units a metre. It fits at {shot.units_per_metre / _SCALES[shares.argmax()]:g}: "
             "give that as --depth-scale, or mend the files."
         )
-
-
-def _agreement(first: Frame, second: Frame, second_from_first: Array, scale: float) -> float:
-    points = first.camera.unproject(first.metres)[::8, ::8].reshape(-1, 3)
-    x, y, z = transform_points(second_from_first, scale * points[points[:, 2] > 0]).T
-    camera, z = second.camera, np.maximum(z, 1e-9)
-    columns, rows = np.rint(x / z * camera.fx + camera.cx), np.rint(y / z * camera.fy + camera.cy)
-    is_inside = (columns >= 0) & (columns < camera.width) & (rows >= 0) & (rows < camera.height)
-    seen = scale * second.metres[rows[is_inside].astype(int), columns[is_inside].astype(int)]
-    return float((np.abs(seen / z[is_inside] - 1) < 0.015).sum() / max(len(z), 1))

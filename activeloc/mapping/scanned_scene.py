@@ -10,7 +10,7 @@ from activeloc.core.storage import replacing
 from activeloc.geometry.poses import transform_points
 from activeloc.mapping.fusion import fuse_mesh
 from activeloc.mapping.recordings import Recording
-from activeloc.scenes.mesh_files import DECLARED_FRAME
+from activeloc.scenes.files.meshes import DECLARED_FRAME
 from activeloc.scenes.scene import area_vectors
 
 

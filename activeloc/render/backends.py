@@ -10,11 +10,12 @@ from activeloc.core.errors import ConfigError, unknown_name
 from activeloc.geometry.camera import Camera
 from activeloc.scenes.loading import SceneSource, load_scene
 
-RendererName = Literal["builtin", "pyrender"]
+RendererName = Literal["builtin", "pyrender", "habitat"]
 
 _BACKENDS = {
     "builtin": "activeloc.render.builtin:Rasterizer",
     "pyrender": "activeloc.render.pyrender_backend:PyrenderRenderer",
+    "habitat": "activeloc.render.habitat_backend:HabitatRenderer",
 }
 
 

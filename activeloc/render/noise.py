@@ -10,6 +10,8 @@ from activeloc.core.jit import inline, kernel
 from activeloc.core.lane_math import clip, normal, random_bits
 from activeloc.core.lanes import WIDTH, Floats, Pointer
 
+DARK = 0.02  # The share of the light.
+
 
 class NoiseConfig(Options):
     """Standard deviations. Depth's is `depth_m + depth_growth_m × (z - depth_best_m)²`."""

@@ -15,17 +15,16 @@ from activeloc.geometry.camera import Camera
 from activeloc.geometry.poses import as_pose
 from activeloc.scenes.scene import Scene
 
-GL_FROM_CV = np.diag([1.0, -1.0, -1.0, 1.0])
 NEAR_M, FAR_M = 0.02, 500.0
 
 
 @functools.cache
-def _gl_thread() -> tuple[int, ThreadPoolExecutor]:
+def _gl_thread(library: type) -> tuple[int, ThreadPoolExecutor]:
     return os.getpid(), ThreadPoolExecutor(1, "activeloc-gl")
 
 
 class OpenGlRenderer(abc.ABC):
-    """Sends all GL calls to one thread, so that any thread may render."""
+    """Sends all of a library's GL calls to one thread, so that any thread may render."""
 
     def __init__(self, scene: Scene, camera: Camera) -> None:
         self.scene, self.camera = scene, camera
@@ -36,9 +35,9 @@ class OpenGlRenderer(abc.ABC):
         rgb, depth = self._thread().submit(self._draw, as_pose(pose)).result()
         return np.array(rgb[..., :3], order="C"), np.array(depth, np.float32, order="C")
 
-    @staticmethod
-    def _thread() -> ThreadPoolExecutor:
-        owner, thread = _gl_thread()
+    @classmethod
+    def _thread(cls) -> ThreadPoolExecutor:
+        owner, thread = _gl_thread(cls)
         if owner != os.getpid():
             raise PluginError(
                 "OpenGL does not survive a fork. Start workers with the 'spawn' method."

@@ -9,7 +9,8 @@ import numpy as np
 from activeloc.core.arrays import Array
 from activeloc.core.extras import import_extra
 from activeloc.geometry.camera import Camera
-from activeloc.render.opengl import FAR_M, GL_FROM_CV, NEAR_M, OpenGlRenderer
+from activeloc.geometry.poses import GL_FROM_CV
+from activeloc.render.opengl import FAR_M, NEAR_M, OpenGlRenderer
 from activeloc.scenes.scene import Scene
 
 

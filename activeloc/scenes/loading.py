@@ -33,7 +33,14 @@ HOME_SETS = {"train": range(15), "test": range(1000, 1020)}
 
 _VERSION = 1
 _HOME_VERSION = 1
-_USUAL_UP = {".glb": "y", ".gltf": "y", ".obj": "y", ".ply": "z", ".stl": "z", ".off": "z"}
+_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".dae", ".stl", ".off", ".scene_instance.json")
+_IN_FOLDERS = (
+    "mesh.ply",
+    "mesh/scene_mesh_lowres.obj",
+    "mesh_z_up.obj",
+    "*_vh_clean_2.ply",
+    "*.glb",
+)
 _SIDE_FILES = "side_files.json"
 
 
@@ -46,7 +53,7 @@ class _FileOptions(Options):
 def load_scene(
     source: SceneSource, up: Axis | None = None, scale: float | None = None, shading: bool = True
 ) -> Scene:
-    """Loads a mesh file or generates `home:N`.
+    """Loads a mesh file, or the one in a data set's folder, or generates `home:N`.
 
     `up` is the file's up axis and `scale` its unit in metres; both are derived when left out.
     `shading` lights surfaces of one flat colour. Textures and vertex colours are never lit.
@@ -58,7 +65,7 @@ def load_scene(
         raise SceneError(f"A scene is a path, 'home:N' or a Scene, not {source!r:.80}.")
     if isinstance(source, str) and source.startswith("home:"):
         return _load_home(source)
-    return _load_file(Path(source).expanduser(), options)
+    return _load_file(_scene_file(Path(source).expanduser()), options)
 
 
 def expand_sources(sources: Any) -> list[SceneSource]:
@@ -102,14 +109,27 @@ def frozen_layout_path(number: int) -> Path:
     return ASSETS / "homes" / f"{number}.json.xz"
 
 
-def _load_file(path: Path, options: _FileOptions) -> Scene:
-    suffix = path.suffix.lower()
+def file_in_folder(folder: Path) -> Path | None:
+    """The mesh in the folder of one scene of a data set."""
+    matches = (list(folder.glob(pattern)) for pattern in _IN_FOLDERS)
+    return next((found[0] for found in matches if len(found) == 1), None)
+
+
+def _scene_file(path: Path) -> Path:
+    if path.is_dir():
+        if found := file_in_folder(path):
+            return found
+        raise SceneError(f"{path} is a folder. Give the mesh file in it.")
     if not path.is_file():
         raise SceneError(f"There is no scene file at {path}. Generated homes are named 'home:N'.")
-    if suffix not in _USUAL_UP:
-        raise SceneError(f"Cannot read {path}: a scene is one of {', '.join(_USUAL_UP)}.")
+    if not path.name.lower().endswith(_SUFFIXES):
+        raise SceneError(f"Cannot read {path}: a scene is one of {', '.join(_SUFFIXES)}.")
+    return path
+
+
+def _load_file(path: Path, options: _FileOptions) -> Scene:
     try:
-        key = digest(_VERSION, file_digest(path), suffix, options)
+        key = digest(_VERSION, file_digest(path), path.name, options)
     except OSError as error:
         raise SceneError(f"Cannot read {path}: {error.strerror}.") from error
 
@@ -123,23 +143,22 @@ def _load_file(path: Path, options: _FileOptions) -> Scene:
 
 
 def _convert(path: Path, options: _FileOptions, folder: Path) -> None:
-    from activeloc.scenes.mesh_files import FlatPart, read_mesh, shade
+    from activeloc.scenes.files.finishing import finished
+    from activeloc.scenes.files.instances import read_instances
+    from activeloc.scenes.files.meshes import read_mesh
 
-    parts, side_files, is_declared = read_mesh(path)
-    if is_declared:
-        options = options.replace(up=options.up or "y", scale=options.scale or 1.0)
-    corners = np.concatenate([part.vertices[part.faces] for part in parts])
+    parts, side_files, hints = (read_instances if path.suffix.lower() == ".json" else read_mesh)(
+        path
+    )
     try:
-        transform = world_from_file(
-            corners, options.up, options.scale, _USUAL_UP[path.suffix.lower()]
-        )
+        transform = world_from_file(parts, options.up, options.scale, hints)
     except SceneError as error:
         raise SceneError(f"{path}: {error}") from error
-    del corners
     parts = [
         dataclasses.replace(p, vertices=transform_points(transform, p.vertices)) for p in parts
     ]
-    parts = [shade(p) if options.shading and isinstance(p, FlatPart) else p for p in parts]
+    if not (parts := finished(parts, options.shading)):
+        raise SceneError(f"{path}: its textures are transparent everywhere.")
     save_arrays(folder, scene_arrays(parts, transform))
-    digests = {os.path.relpath(file, path.parent): file_digest(file) for file in side_files}
+    digests = {os.path.relpath(file, path.parent): file_digest(file) for file in set(side_files)}
     (folder / _SIDE_FILES).write_text(json.dumps(digests))

@@ -13,10 +13,10 @@ from benchmarks.common import random_poses
 CAMERA = activeloc.Camera(161, 119, 115.0, 122.0, 83.2, 55.6)
 
 
-@pytest.fixture(params=["builtin", "pyrender"])
+@pytest.fixture(params=["builtin", "pyrender", "habitat"])
 def backend(request):
     if request.param != "builtin":
-        pytest.importorskip(request.param)
+        pytest.importorskip({"habitat": "habitat_sim"}.get(request.param, request.param))
     return request.param
 
 
@@ -87,7 +87,7 @@ def test_any_triangles_from_any_pose_match_rays(seed, size):
     assert np.mean(abs(depth - np.where(faces == MISS, 0, distances)) < 2e-3) > 0.998
 
 
-@pytest.mark.parametrize("backend", ["pyrender"], indirect=True)
+@pytest.mark.parametrize("backend", ["pyrender", "habitat"], indirect=True)
 def test_back_ends_agree(scene, backend):
     ours, theirs = (activeloc.make_renderer(scene, CAMERA, name) for name in ("builtin", backend))
     for pose in random_poses(scene, 6):

@@ -1,0 +1,66 @@
+"""What all the PyTorch code shares. It needs the extra `learn`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from activeloc.core.arrays import Array
+from activeloc.core.extras import import_extra
+
+import_extra("torch", "learn")
+
+import torch  # noqa: E402
+
+_MOMENTS = "optimizer/"
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def on_device(values: Any) -> torch.Tensor:
+    """A float32 copy."""
+    return torch.tensor(values, dtype=torch.float32, device=best_device())
+
+
+def weights_of(network: torch.nn.Module) -> dict[str, Array]:
+    return {name: each.detach().cpu().numpy().copy() for name, each in network.state_dict().items()}
+
+
+def set_weights(network: torch.nn.Module, weights: Mapping[str, Array]) -> None:
+    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+
+
+def moments_of(optimizer: torch.optim.Optimizer) -> dict[str, Array]:
+    """Its state, under names that no weight has."""
+    return {
+        f"{_MOMENTS}{parameter}/{name}": each.cpu().numpy().copy()
+        for parameter, state in optimizer.state_dict()["state"].items()
+        for name, each in state.items()
+    }
+
+
+def set_moments(optimizer: torch.optim.Optimizer, moments: Mapping[str, Array]) -> None:
+    state: dict[int, dict[str, Any]] = {}
+    for key, moment in moments.items():
+        _, parameter, name = key.split("/")
+        state.setdefault(int(parameter), {})[name] = torch.tensor(moment)
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+
+
+def weights_and_moments(arrays: Mapping[str, Array]) -> tuple[dict[str, Array], dict[str, Array]]:
+    moments = {name: each for name, each in arrays.items() if name.startswith(_MOMENTS)}
+    return {name: each for name, each in arrays.items() if name not in moments}, moments
+
+
+def descend(optimizer: torch.optim.Optimizer, loss: torch.Tensor) -> None:
+    """One step with a clipped gradient. A gradient that is not finite is passed over."""
+    optimizer.zero_grad()
+    loss.backward()
+    if torch.nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], 1.0).isfinite():
+        optimizer.step()
