@@ -14,6 +14,7 @@ from activeloc.core.arrays import Array
 from activeloc.core.cache import digest
 from activeloc.core.errors import StorageError
 from activeloc.core.storage import read_stored, write_stored
+from activeloc.core.tensors import set_weights, weights_of
 from activeloc.envs.motion import Action
 
 _FORMAT = ("activeloc-policy", 1)
@@ -22,16 +23,6 @@ _FORMAT = ("activeloc-policy", 1)
 def new_network(spec: PolicySpec) -> PolicyNetwork:
     shapes: Any = {name: space.shape for name, space in spec.input_space().items()}
     return PolicyNetwork(shapes, size=spec.size, memory=spec.memory)
-
-
-def weights_of(network: torch.nn.Module) -> dict[str, Array]:
-    return {
-        name: tensor.detach().cpu().numpy().copy() for name, tensor in network.state_dict().items()
-    }
-
-
-def set_weights(network: torch.nn.Module, weights: Mapping[str, Array]) -> None:
-    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
 
 
 def save_policy(

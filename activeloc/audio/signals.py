@@ -9,8 +9,6 @@ from activeloc.core.errors import ConfigError
 BANDS_HZ = 125.0 * 2 ** np.arange(8)
 BANDS = len(BANDS_HZ)
 
-_FFT_SIZE = 512
-
 
 def emitted_signal(config: EchoConfig) -> Array:
     """The user's waveform, or a linear sweep of unit amplitude."""
@@ -40,17 +38,20 @@ def air_attenuation(frequencies_hz: Array) -> Array:
     return attenuation
 
 
-def spectrogram(recording: Array, sample_rate: int = 44_100) -> Array:
+def spectrogram(recording: Array, sample_rate: int = 44_100, fft_size: int = 512) -> Array:
     """(3, 257, frames) float32: the left and right magnitudes, and the angle between the ears.
 
     The Hann window has 64 samples above 24 kHz and 32 below, and hops by a quarter. Frames are
-    centred, so frame i is at sample i × hop.
+    centred, so frame i is at sample i × hop. A batch of recordings gives a batch.
     """
+    from scipy import fft
+
     recording = np.asarray(recording, np.float32)
-    if recording.ndim != 2 or len(recording) != 2 or recording.size == 0:
+    if recording.shape[-2:-1] != (2,) or recording.size == 0:
         raise ConfigError(f"A recording must be (2, n), left and right, not {recording.shape}.")
     size = 64 if sample_rate > 24_000 else 32
-    padded = np.pad(recording, ((0, 0), (size // 2, size // 2)))
-    frames = np.lib.stride_tricks.sliding_window_view(padded, size, axis=1)[:, :: size // 4]
-    left, right = np.fft.rfft(frames * np.hanning(size + 1)[:-1].astype(np.float32), _FFT_SIZE)
-    return np.stack([np.abs(left).T, np.abs(right).T, np.angle(left * right.conj()).T])
+    padded = np.pad(recording, [(0, 0)] * (recording.ndim - 1) + [(size // 2, size // 2)])
+    frames = np.lib.stride_tricks.sliding_window_view(padded, size, axis=-1)[..., :: size // 4, :]
+    spectra = fft.rfft(frames * np.hanning(size + 1)[:-1].astype(np.float32), fft_size)
+    between = spectra[..., :1, :, :] * spectra[..., 1:, :, :].conj()
+    return np.concatenate([np.abs(spectra), np.angle(between)], axis=-3).swapaxes(-1, -2)

@@ -1,6 +1,7 @@
 """Passive relocalization on a recording, with the field's metrics."""
 
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from activeloc.core.plugins import blaming
 from activeloc.geometry.poses import pose_error
 from activeloc.localizers.protocol import Localizer
 from activeloc.localizers.registry import forget, localize_safely, view_for
+from activeloc.mapping.frame import Frame
 from activeloc.mapping.recordings import Recording
 
 THRESHOLDS = ((0.1, 5.0), (0.05, 5.0), (0.02, 2.0), (0.01, 1.0))
@@ -32,14 +34,20 @@ def relocalize(
     began = time.perf_counter()
     with blaming(localizer, "fit"):
         localizer.fit(mapping.frames, mapping.poses.copy(), None)
-    mapping_s, rng = time.perf_counter() - began, np.random.default_rng(seed)
-    errors, times = [], []
-    for frame, pose in progress(
-        zip(queries.frames, queries.poses, strict=True), "Querying", len(queries.poses)
-    ):
+    mapping_s = time.perf_counter() - began
+    errors, query_ms = query_errors(localizer, queries.frames, queries.poses, seed)
+    return Relocalization(errors, mapping_s, query_ms)
+
+
+def query_errors(
+    localizer: Localizer, frames: Sequence[Frame], poses: Array, seed: int = 0
+) -> tuple[Array, float]:
+    """The errors and the time that `Relocalization` holds, for a fitted localizer."""
+    rng, errors, times = np.random.default_rng(seed), [], []
+    for frame, pose in progress(zip(frames, poses, strict=True), "Querying", len(poses)):
         forget(localizer)
         began = time.perf_counter()
         estimate = localize_safely(localizer, view_for(localizer, frame), rng)
         times.append(time.perf_counter() - began)
         errors.append(pose_error(estimate.pose, pose) if estimate else (np.inf, np.inf))
-    return Relocalization(np.array(errors), mapping_s, 1000 * float(np.median(times)))
+    return np.array(errors), 1000 * float(np.median(times))

@@ -97,9 +97,8 @@ class Results(pydantic.BaseModel, frozen=True):
         return {name: texts for name, texts in raised.items() if texts}
 
     def __str__(self) -> str:
-        return (
-            f"{tables.markdown(self.summary)}\n\n{tables.printable(self.caption)}\n{tables.LEGEND}"
-        )
+        table = tables.markdown(tables.cells(self.summary))
+        return f"{table}\n\n{tables.printable(self.caption)}\n{tables.LEGEND}"
 
     def save(self, folder: str | Path) -> None:
         """Writes results.json, episodes.csv, table.tex and report.html."""

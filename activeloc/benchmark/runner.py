@@ -38,16 +38,17 @@ def run_benchmark(
     starts: Starts = "hard",
     workers: int | None = None,
     ray: str | None = None,
+    first_scenes: int | None = None,
     **options: Any,
 ) -> Results:
     """Runs the first `episodes` of each scene, and writes the reports to `out`.
 
     `scenes` is "test", an `EpisodeSet` or its JSON file, or scenes to draw 100 starts in. A mapping
     gives localizers or agents their labels. A second call with the same `out` resumes. `ray` is a
-    cluster's address. `options` change the env's.
+    cluster's address. `first_scenes` leaves out the later ones. `options` change the env's.
     """
-    if (episodes is not None and episodes < 1) or (workers is not None and workers < 1):
-        raise ConfigError("episodes and workers must be at least 1.")
+    if any(count is not None and count < 1 for count in (episodes, workers, first_scenes)):
+        raise ConfigError("episodes, workers and first_scenes must be at least 1.")
     if EnvConfig(**options).stop == "agent":
         raise ConfigError(
             "An agent declares stop='agent' for itself. A run's rule is 'verified' or 'icp'."
@@ -61,6 +62,12 @@ def run_benchmark(
     samples = {name: make_agent(spec) for name, spec in agents.items()}
     agent_keys = {name: plugin_digest(agent) or uuid.uuid4().hex for name, agent in samples.items()}
     episode_set = _episode_set(scenes, episodes, starts, options)
+    if first_scenes and first_scenes < len(episode_set.scenes):
+        name, kept = (
+            f"{episode_set.name}, first {first_scenes} scenes",
+            episode_set.scenes[:first_scenes],
+        )
+        episode_set = episode_set.model_copy(update={"name": name, "scenes": kept})
     config = EnvConfig(**episode_set.options).replace(**options)
 
     tasks: dict[tuple[str, str, int, int], Task] = {}

@@ -70,10 +70,9 @@ def cells(summaries: Sequence[Summary]) -> list[list[str]]:
     return [list(COLUMNS), *([cell(row) for cell in COLUMNS.values()] for row in summaries)]
 
 
-def markdown(summaries: Sequence[Summary]) -> str:
-    rows = [
-        [re.sub(r"([\\|<`]|\](?=\())", r"\\\1", cell) for cell in row] for row in cells(summaries)
-    ]
+def markdown(table: Sequence[Sequence[str]]) -> str:
+    """The first row is the header."""
+    rows = [[re.sub(r"([\\|`]|<(?! )|\](?=\())", r"\\\1", cell) for cell in row] for row in table]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)

@@ -23,6 +23,7 @@ def bench(
         list[str] | None, typer.Option(help=f"The default is scene-descent. {_MANY}")
     ] = None,
     episodes: Annotated[int | None, typer.Option(help="In each scene. The default is 100.")] = None,
+    first_scenes: Annotated[int | None, typer.Option(help="Leave out the later ones.")] = None,
     starts: Annotated[str, typer.Option(help="hard compares agents; random, localizers.")] = "hard",
     out: Annotated[Path, typer.Option(help="For the reports. A run resumes from it.")] = Path(
         "results"
@@ -38,9 +39,8 @@ def bench(
     from activeloc.benchmark.tables import printable
 
     allow_local_plugins()
-    options: dict[str, Any] = {"starts": starts, "workers": workers, "ray": ray} | parse_settings(
-        settings
-    )
+    options: dict[str, Any] = {"starts": starts, "workers": workers, "ray": ray}
+    options |= {"first_scenes": first_scenes} | parse_settings(settings)
     results = run_benchmark(
         scenes or "test", localizer or "forest", agent or "scene-descent", episodes, out, **options
     )

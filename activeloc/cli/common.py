@@ -1,6 +1,7 @@
 """Options that several subcommands share."""
 
 import json
+import math
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -43,6 +44,14 @@ def parse_settings(settings: list[str] | None) -> dict[str, Any]:
 def allow_local_plugins() -> None:
     """Lets `module:Class` name a file in the current folder, without shadowing any library."""
     sys.path.append(str(Path.cwd()))
+
+
+def verdict(is_success: bool, steps: int, metres: float | None, degrees: float | None) -> str:
+    """How an episode ended."""
+    error = "no estimate"
+    if metres is not None and math.isfinite(metres):
+        error = f"error {100 * metres:.1f} cm, {degrees:.1f}°"
+    return f"{'localized' if is_success else 'not localized'} after {steps} steps; {error}"
 
 
 def repeat_flags(arguments: list[str], flags: tuple[str, ...]) -> list[str]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from activeloc.cli.common import SCENE_HELP, Settings, allow_local_plugins, parse_settings
+from activeloc.cli.common import SCENE_HELP, Settings, allow_local_plugins, parse_settings, verdict
 from activeloc.core.errors import ConfigError, PluginError
 
 if TYPE_CHECKING:
@@ -16,8 +16,8 @@ _STEP_MS, _PAUSE_MS = 200, 1500
 
 def demo(
     scene: Annotated[str, typer.Option(help=SCENE_HELP)] = "home:3",
-    agent: str = "scene-descent",
-    localizer: str = "forest",
+    agent: str = "planner",
+    localizer: str = "sequential",
     episodes: Annotated[int, typer.Option(min=1)] = 4,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     out: Annotated[Path, typer.Option(help="The animation: .gif or .webp.")] = Path("demo.gif"),
@@ -38,7 +38,9 @@ def demo(
         f"Preparing {scene}. The first run also compiles the kernels, which takes about a minute.",
         flush=True,
     )
-    env = ActiveLocEnv(scene, localizer, "rgb_array", **parse_settings(settings))
+    env = ActiveLocEnv(
+        scene, localizer, "rgb_array", **{"starts": "hard"} | parse_settings(settings)
+    )
     frames: list[Image.Image] = []
     durations: list[int] = []
 
@@ -51,11 +53,10 @@ def demo(
         if outcome.failure:
             raise PluginError(outcome.failure)
         durations[-1] = _PAUSE_MS
-        error = "no estimate"
-        if outcome.position_error is not None:
-            error = f"error {100 * outcome.position_error:.1f} cm, {outcome.rotation_error:.1f}°"
-        verdict = "localized" if outcome.success else "not localized"
-        print(f"Episode {episode + 1}: {verdict} after {outcome.steps} steps; {error}", flush=True)
+        errors = outcome.position_error, outcome.rotation_error
+        print(
+            f"Episode {episode + 1}: {verdict(outcome.success, outcome.steps, *errors)}", flush=True
+        )
     _save(frames, durations, out)
 
 

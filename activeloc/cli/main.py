@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from activeloc.cli import audio, bench, demo, recordings, train
+from activeloc.cli import audio, av, bench, demo, inspect, play, prepare, recordings, train
 from activeloc.cli.common import repeat_flags
 from activeloc.core.errors import ActiveLocError
 
@@ -17,19 +17,23 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
+    play.play,
+    inspect.inspect,
+    prepare.prepare,
+    prepare.cache,
     bench.bench,
     train.train,
-    recordings.prepare,
     recordings.relocalize,
     recordings.export,
     audio.audio,
 ):
     app.command()(command)
+app.add_typer(av.app, name="av")
 
 
 def main() -> None:
     arguments = sys.argv[1:]
-    if arguments[:1] in (["bench"], ["train"]):
+    if arguments[:1] in (["bench"], ["train"], ["av"]):
         arguments = repeat_flags(arguments, ("--scenes", "--localizer", "--agent"))
     try:
         app(arguments, prog_name="activeloc")

@@ -1,4 +1,4 @@
-"""`activeloc relocalize`, `export` and `prepare`."""
+"""`activeloc relocalize` and `activeloc export`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -35,7 +35,7 @@ def relocalize(
 
     allow_local_plugins()
     localizers = {name: make_localizer(name) for name in localizer or ["forest+icp"]}
-    mapping, queries = _read(dataset, depth_scale).split(block)
+    mapping, queries = read_reporting(dataset, depth_scale).split(block)
     print(f"{len(mapping.poses)} mapping frames, {len(queries.poses)} queries", flush=True)
     for name, unfitted in localizers.items():
         result = relocalization.relocalize(unfitted, mapping, queries, seed)
@@ -83,41 +83,7 @@ def export(
     print(f"Wrote {len(world.mapping_poses)} mapping frames and {queries} queries to {out}")
 
 
-def prepare(
-    sources: Annotated[
-        list[str], typer.Argument(help="Meshes, home:N, train, test, or a recording's folder.")
-    ],
-    out: Annotated[
-        Path | None, typer.Option(help="For a recording's mesh. The default is its name + .glb.")
-    ] = None,
-    voxel: Annotated[
-        float, typer.Option(min=0.005, max=0.2, help="Of a recording's mesh, in metres.")
-    ] = 0.02,
-    depth_scale: DepthScale = None,
-    localizer: str = "forest",
-    settings: Settings = None,
-) -> None:
-    """Fill the cache for scenes. A recording is first fused into a level mesh."""
-    from activeloc.envs.env import ActiveLocEnv
-    from activeloc.mapping.scanned_scene import write_scanned_scene
-    from activeloc.scenes.loading import expand_sources
-
-    allow_local_plugins()
-    for source in map(str, expand_sources(sources)):
-        if Path(source).is_dir():
-            mesh = out or Path(Path(source).resolve().name + ".glb")
-            if mesh.exists() or mesh.suffix != ".glb":
-                raise ConfigError(
-                    f"The mesh must be a new .glb file, and {mesh} is not. Give --out."
-                )
-            transform = write_scanned_scene(_read(Path(source), depth_scale), mesh, voxel)
-            print(f"Wrote {mesh}. World from recording: {transform.round(5).tolist()}")
-            source = str(mesh)
-        plan = ActiveLocEnv(source, localizer, **parse_settings(settings)).briefing.plan
-        print(f"Prepared {source}: {plan.area_m2:.1f} m² to walk on", flush=True)
-
-
-def _read(folder: Path, depth_scale: float | None) -> "Recording":
+def read_reporting(folder: Path, depth_scale: float | None) -> "Recording":
     from activeloc.mapping.recordings import read_recording
 
     recording = read_recording(folder, depth_scale)

@@ -24,6 +24,13 @@ import_extra("torch", "learn")
 
 import torch  # noqa: E402
 
+from activeloc.core.tensors import (  # noqa: E402
+    best_device,
+    has_fast_bfloat16,
+    on_device,
+    set_weights,
+    weights_of,
+)
 from activeloc.localizers import dsac_training as training  # noqa: E402
 from activeloc.localizers.resnet import PRETRAINED, normalized, pretrained_resnet18  # noqa: E402
 
@@ -74,7 +81,7 @@ class Dsac:
             raise ConfigError("The mapping frames show no surface within the depth range.")
         with torch.random.fork_rng([]):
             torch.manual_seed(config.seed)
-            head = training.Head(_CHANNELS, config.head_width).to(_device())
+            head = training.Head(_CHANNELS, config.head_width).to(best_device())
         random = torch.Generator().manual_seed(config.seed)
         training.fit_coordinates(head, views, config.steps, random)
         training.fit_poses(head, views, config.end_to_end_steps, random)
@@ -98,18 +105,20 @@ class Dsac:
         )
 
     def save(self, folder: str | Path) -> None:
-        weights = {name: tensor.cpu().numpy() for name, tensor in self._head.state_dict().items()}
-        write_stored(folder, _FORMAT, self.config.model_dump(), weights)
+        write_stored(folder, _FORMAT, self.config.model_dump(), weights_of(self._head))
 
     def load(self, folder: str | Path) -> None:
         options, weights = read_stored(folder, _FORMAT)
         config = DsacConfig(**options)
         head = training.Head(_CHANNELS, config.head_width)
         try:
-            head.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+            set_weights(head, weights)
         except RuntimeError as error:
             raise StorageError(f"The weights in {folder} do not fit their description.") from error
-        self.config, self._fitted = config, _Fitted(head.eval().requires_grad_(False).to(_device()))
+        self.config, self._fitted = (
+            config,
+            _Fitted(head.eval().requires_grad_(False).to(best_device())),
+        )
 
     @property
     def _head(self) -> training.Head:
@@ -127,8 +136,8 @@ class Dsac:
 
     def _encode(self, rgb: Array) -> torch.Tensor:
         """(rows, columns, _CHANNELS): two of the encoder's maps, and the cell's own colour."""
-        image = normalized(torch.tensor(rgb, dtype=torch.float32, device=_device())[None])
-        _, fine, coarse = pretrained_resnet18(self.config.encoder, 3).to(_device())(image)
+        image = normalized(on_device(rgb)[None])
+        _, fine, coarse = pretrained_resnet18(self.config.encoder, 3).to(best_device())(image)
         doubled = [2 * side - 1 for side in coarse.shape[2:]]
         coarse = torch.nn.functional.interpolate(
             coarse, doubled, mode="bilinear", align_corners=True
@@ -165,13 +174,10 @@ class Dsac:
         rays /= rays[:, 2:]
         depth = _depth_along(frame, rays)
         kept = rng.permutation(np.flatnonzero(depth > 0))[:_MOST_CELLS]
-        in_camera, own_pose = (
-            torch.tensor(each, dtype=torch.float32, device=_device())
-            for each in ((rays * depth[:, None])[kept], pose)
-        )
+        in_camera, own_pose = on_device((rays * depth[:, None])[kept]), on_device(pose)
         return training.Cells(
             features[kept].to(
-                torch.bfloat16 if training.has_fast_bfloat16(_device()) else torch.float16
+                torch.bfloat16 if has_fast_bfloat16(best_device()) else torch.float16
             ),
             in_camera,
             own_pose,
@@ -182,10 +188,6 @@ class RgbDsac(Dsac):
     """Maps with depth, and localizes from colour alone, by PnP."""
 
     sensors = ("rgb",)
-
-
-def _device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def _cell_rays(camera: Camera) -> Array:

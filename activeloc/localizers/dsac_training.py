@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from activeloc.core.parallel import progress
+from activeloc.core.tensors import descend, has_fast_bfloat16
 
 _BATCH = 1024
 _HYPOTHESES = 64
@@ -47,12 +48,6 @@ class Head(nn.Module):
         return self.last(hidden.float().relu()) + self.centre  # bfloat16 cannot hold centimetres.
 
 
-def has_fast_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu._is_avx512_bf16_supported())
-
-
 def fit_coordinates(head: Head, views: list[Cells], steps: int, random: torch.Generator) -> None:
     """Cells from all views are shuffled together, which decorrelates the gradients."""
     features, targets = (
@@ -72,7 +67,7 @@ def fit_coordinates(head: Head, views: list[Cells], steps: int, random: torch.Ge
         errors = (head(features[chosen], fast) - targets[chosen]).norm(dim=1)
         # Cells that stay ambiguous count for less and less.
         scale = 0.1 + 1.0 * (1 - step / steps) ** 2
-        _descend(optimizer, (scale * torch.log1p(errors / scale)).mean())
+        descend(optimizer, (scale * torch.log1p(errors / scale)).mean())
         schedule.step()
     head.eval()
 
@@ -82,16 +77,9 @@ def fit_poses(head: Head, views: list[Cells], steps: int, random: torch.Generato
     optimizer = torch.optim.Adam(head.parameters(), 2e-6)
     for _ in progress(range(steps if usable else 0), "Learning end to end"):
         view = usable[int(torch.randint(len(usable), (), generator=random))]
-        _descend(
+        descend(
             optimizer, expected_pose_error(head(view.features), view.in_camera, view.pose, random)
         )
-
-
-def _descend(optimizer: torch.optim.Optimizer, loss: torch.Tensor) -> None:
-    optimizer.zero_grad()
-    loss.backward()
-    if nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], 1.0).isfinite():
-        optimizer.step()
 
 
 def kabsch(

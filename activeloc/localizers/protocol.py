@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from activeloc.core.arrays import Array
+from activeloc.core.arrays import Array, Shared
+from activeloc.core.errors import PluginError
 from activeloc.mapping.frame import Frame
 from activeloc.mapping.model import SceneModel
 
@@ -21,6 +22,19 @@ class Estimate:
     pose: Array  # 4×4 world_from_camera
     confidence: float = 1.0  # From 0 to 1.
     hypotheses: Sequence[Hypothesis] = ()  # The best few poses, best first.
+
+
+class Map(Shared):
+    """The arrays that `fit` made, which copies of a localizer share."""
+
+    def __init__(self, **arrays: Array) -> None:
+        self._arrays = arrays
+
+    @property
+    def arrays(self) -> dict[str, Array]:
+        if not self._arrays:
+            raise PluginError("The localizer has no map yet. Call fit or load first.")
+        return self._arrays
 
 
 class Localizer(Protocol):

@@ -21,6 +21,12 @@ _BUILTIN = {
     "dsac": "activeloc.localizers.dsac:Dsac",
     "dsac-rgb": "activeloc.localizers.dsac:RgbDsac",
     "features": "activeloc.localizers.features:Features",
+    "echo": "activeloc.localizers.audiovisual.retrieval:EchoRetrieval",
+    "av-retrieval": "activeloc.localizers.audiovisual.retrieval:GatedRetrieval",
+    "posenet": "activeloc.localizers.audiovisual.regression:PoseNet",
+    "posenet-quaternion": "activeloc.localizers.audiovisual.regression:QuaternionPoseNet",
+    "echo-regression": "activeloc.localizers.audiovisual.regression:EchoRegression",
+    "av-regression": "activeloc.localizers.audiovisual.regression:AvRegression",
 }
 _WRAPPERS = {
     "icp": "activeloc.localizers.refinement:IcpRefined",

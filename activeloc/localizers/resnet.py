@@ -12,45 +12,43 @@ from activeloc.core.errors import StorageError
 PRETRAINED = "timm/resnet18.a1_in1k"
 
 
+def _convolution(inputs: int, outputs: int, side: int, stride: int, is_flat: bool) -> nn.Conv2d:
+    rows = 1 if is_flat else side
+    return nn.Conv2d(inputs, outputs, (rows, side), stride, (rows // 2, side // 2), bias=False)
+
+
 class _Block(nn.Module):
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, outputs: int, is_flat: bool) -> None:
         super().__init__()
         stride = outputs // inputs
-        self.conv1, self.bn1 = (
-            nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False),
-            nn.BatchNorm2d(outputs),
-        )
-        self.conv2, self.bn2 = (
-            nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False),
-            nn.BatchNorm2d(outputs),
-        )
-        shrink = (
-            (nn.Conv2d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm2d(outputs))
-            if stride > 1
-            else ()
-        )
-        self.downsample = nn.Sequential(*shrink)
+        self.conv1 = _convolution(inputs, outputs, 3, stride, is_flat)
+        self.conv2 = _convolution(outputs, outputs, 3, 1, is_flat)
+        self.bn1, self.bn2 = nn.BatchNorm2d(outputs), nn.BatchNorm2d(outputs)
+        self.downsample = nn.Sequential()
+        if stride > 1:
+            shrink = _convolution(inputs, outputs, 1, stride, is_flat)
+            self.downsample = nn.Sequential(shrink, nn.BatchNorm2d(outputs))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return (self.bn2(self.conv2(self.bn1(self.conv1(x)).relu())) + self.downsample(x)).relu()
 
 
 class ResNet18(nn.Module):
-    """The first `stages` of four. Cell i of a map of stride s is centred on pixel s·i."""
+    """The first `stages` of four. Cell i of a map of stride s is centred on pixel s·i.
 
-    def __init__(self, stages: int = 4) -> None:
+    A flat one is for images of one row.
+    """
+
+    def __init__(
+        self, stages: int = 4, inputs: int = 3, width: int = 64, is_flat: bool = False
+    ) -> None:
         super().__init__()
-        self.conv1, self.bn1, self.stages = (
-            nn.Conv2d(3, 64, 7, 2, 3, bias=False),
-            nn.BatchNorm2d(64),
-            stages,
-        )
+        self.conv1, self.bn1 = _convolution(inputs, width, 7, 2, is_flat), nn.BatchNorm2d(width)
+        self.stages = stages
         for stage in range(stages):
-            width = 64 << stage
-            self.add_module(
-                f"layer{stage + 1}",
-                nn.Sequential(_Block(max(width // 2, 64), width), _Block(width, width)),
-            )
+            before, own = width << max(stage - 1, 0), width << stage
+            blocks = _Block(before, own, is_flat), _Block(own, own, is_flat)
+            self.add_module(f"layer{stage + 1}", nn.Sequential(*blocks))
 
     def forward(self, images: torch.Tensor) -> list[torch.Tensor]:
         """The maps of stride 4, 8, 16 and 32."""
@@ -84,4 +82,4 @@ def pretrained_resnet18(source: str = PRETRAINED, stages: int = 4) -> ResNet18:
         network.load_state_dict({name: weights[name] for name in network.state_dict()})
     except Exception as error:  # The hub's client raises many kinds.
         raise StorageError(f"Cannot get ResNet-18 weights from {source!r}: {error}") from error
-    return network.eval().requires_grad_(False)
+    return network.eval().requires_grad_(False).to(memory_format=torch.channels_last)

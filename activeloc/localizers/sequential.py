@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from activeloc.audio.backends import make_echo_sensor
+from activeloc.audio.config import EchoConfig
 from activeloc.audio.sensor import EchoSensor
 from activeloc.core.arrays import Array
 from activeloc.core.errors import ConfigError
@@ -17,8 +17,9 @@ from activeloc.localizers.place_filter import PlaceFilter
 from activeloc.localizers.protocol import Estimate, Localizer
 from activeloc.localizers.refinement import ModelWrapper, evidence, ranked_estimate
 from activeloc.localizers.registry import forget
+from activeloc.localizers.simulation import model_ears
 from activeloc.mapping.frame import Frame
-from activeloc.scenes.scene import Scene
+from activeloc.mapping.model import SceneModel
 
 _TRACKS = 2
 _ALIGNMENTS = 3  # In one frame. They are what a step costs.
@@ -27,7 +28,6 @@ _HOPELESS, _SUPPORTED = -1.5, 0.3
 _PLAN_WEIGHT, _LEAST_CHANCE = 0.5, 0.03
 _SAME_M, _SAME_DEG = 0.1, 6.0
 _ECHO_BINS = 12
-_ECHO_RAYS = 128
 _USUAL_ECHO_GAP_DB = 3.0
 
 
@@ -123,9 +123,13 @@ class Sequential(ModelWrapper):
         return _Track(prior + evidence(alignment), refined if alignment.mismatch < 0.5 else pose)
 
 
-@functools.lru_cache(maxsize=8)
-def _model_ears(mesh: Scene) -> EchoSensor:
-    return make_echo_sensor(mesh, rays=_ECHO_RAYS, scattering=0.2)
+@functools.lru_cache(maxsize=4)
+def _ears(model: SceneModel) -> EchoSensor:
+    if ranges := model.ranges:
+        head_z = ranges.plan.storeys[ranges.plan.storey] + ranges.camera_height_m
+    else:
+        head_z = float(np.median(model.mesh.vertices[:, 2]))
+    return model_ears(model, head_z, EchoConfig())
 
 
 def _early_envelope_db(recording: Array) -> Array:
@@ -151,7 +155,7 @@ class EchoSequential(Sequential):
         track = super()._weigh(frame, prior, pose)
         if frame.echo is None:
             return track
-        expected = _model_ears(self.model.mesh).record(track.pose)
+        expected = _ears(self.model).record(track.pose)
         if frame.echo.shape != expected.shape:
             raise ConfigError(
                 f"sequential-echo needs the default echo of {expected.shape}, "

@@ -4,16 +4,20 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from activeloc.agents.policy import new_network, set_weights, weights_of
+from activeloc.agents.policy import new_network
 from activeloc.core.arrays import Array
 from activeloc.core.errors import StorageError
 from activeloc.core.storage import read_stored, write_stored
+from activeloc.core.tensors import (
+    moments_of,
+    set_moments,
+    set_weights,
+    weights_and_moments,
+    weights_of,
+)
 from activeloc.training.config import TrainConfig
 
 _FORMAT = ("activeloc-checkpoint", 1)
-_MOMENTS = "optimizer/"
 
 
 @dataclasses.dataclass
@@ -21,16 +25,12 @@ class Checkpoint:
     config: TrainConfig
     steps: int
     weights: dict[str, Array]
-    moments: dict[str, Array] = dataclasses.field(default_factory=dict)  # By "parameter/name".
+    moments: dict[str, Array] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def load(cls, folder: Path) -> "Checkpoint":
         options, arrays = read_stored(folder, _FORMAT)
-        moments = {
-            name.removeprefix(_MOMENTS): arrays.pop(name)
-            for name in list(arrays)
-            if name.startswith(_MOMENTS)
-        }
+        arrays, moments = weights_and_moments(arrays)
         try:
             config = TrainConfig(**options["config"])
             set_weights(new_network(config.policy), arrays)
@@ -41,13 +41,8 @@ class Checkpoint:
             ) from error
 
     def save(self, folder: Path) -> None:
-        arrays = self.weights | {_MOMENTS + name: moment for name, moment in self.moments.items()}
-        write_stored(
-            folder,
-            _FORMAT,
-            {"steps": self.steps, "config": self.config.model_dump(mode="json")},
-            arrays,
-        )
+        options = {"steps": self.steps, "config": self.config.model_dump(mode="json")}
+        write_stored(folder, _FORMAT, options, self.weights | self.moments)
 
     def restore(self, algorithm: Any) -> None:
         weights, moments = self.weights, self.moments
@@ -55,11 +50,7 @@ class Checkpoint:
         def put(learner: Any) -> None:
             network, optimizer = _parts(learner)
             set_weights(network, weights)
-            state: dict[int, dict[str, Any]] = {}
-            for key, moment in moments.items():
-                parameter, name = key.split("/")
-                state.setdefault(int(parameter), {})[name] = torch.tensor(moment)
-            optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+            set_moments(optimizer, moments)
 
         _on_learner(algorithm, put)
         algorithm.env_runner_group.sync_weights(
@@ -71,13 +62,7 @@ class Checkpoint:
     def update(self, algorithm: Any, steps: int) -> None:
         def take(learner: Any) -> tuple[dict[str, Array], dict[str, Array]]:
             network, optimizer = _parts(learner)
-            state = optimizer.state_dict()["state"]
-            moments = {
-                f"{index}/{name}": each.cpu().numpy().copy()
-                for index in state
-                for name, each in state[index].items()
-            }
-            return weights_of(network), moments
+            return weights_of(network), moments_of(optimizer)
 
         self.weights, self.moments = _on_learner(algorithm, take)
         self.steps += steps

@@ -7,9 +7,10 @@ import numpy as np
 import torch
 
 from activeloc.agents.network import PolicyNetwork
-from activeloc.agents.policy import new_network, policy_agent, set_weights, weights_of
+from activeloc.agents.policy import new_network, policy_agent
 from activeloc.core.arrays import Array
 from activeloc.core.parallel import progress, usable_cores
+from activeloc.core.tensors import descend, set_weights, weights_of
 from activeloc.training.config import TrainConfig
 from activeloc.training.env import PolicyEnv
 
@@ -105,8 +106,5 @@ def _fit(network: PolicyNetwork, episodes: list[Episode], epochs: int) -> None:
             }
             likelihoods = network.logits(network(batch)[0]).log_softmax(dim=-1)
             loss = -(batch["advice"] * likelihoods).sum() / (_SEQUENCES * lengths.float().mean())
-            optimizer.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            optimizer.step()
+            descend(optimizer, loss)
             schedule.step()

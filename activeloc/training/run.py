@@ -10,21 +10,22 @@ from typing import Any
 
 import numpy as np
 import torch
-from filelock import FileLock, Timeout
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.callbacks.callbacks import RLlibCallback
 from tensorboardX import SummaryWriter
 from tqdm.auto import tqdm
 
-from activeloc.agents.policy import new_network, policy_agent, save_policy, set_weights, weights_of
+from activeloc.agents.policy import new_network, policy_agent, save_policy
 from activeloc.benchmark.play import play_episode
 from activeloc.core.cluster import ray_session
 from activeloc.core.errors import ConfigError
 from activeloc.core.parallel import usable_cores
 from activeloc.core.storage import CONFIG_FILE
+from activeloc.core.tensors import set_weights, weights_of
 from activeloc.envs.env import ActiveLocEnv
 from activeloc.training.checkpoint import Checkpoint
 from activeloc.training.config import TrainConfig
+from activeloc.training.folders import sole_use
 from activeloc.training.imitation import imitate
 from activeloc.training.module import configure
 
@@ -51,7 +52,7 @@ def train(
     out = Path(out)
     # PyTorch's threads spin while they wait, and crawl when any other process wants a core.
     torch.set_num_threads(max(usable_cores() // 2, 1))
-    with _sole_use(out):
+    with sole_use(out):
         checkpoint = _resumed(config, out) if resume else _started(config, out)
         _export(checkpoint, out / "policy")
         if checkpoint.steps < config.steps:
@@ -105,19 +106,6 @@ def running(checkpoint: Checkpoint) -> Iterator[Any]:
 class _Successes(RLlibCallback):
     def on_episode_end(self, *, episode: Any, metrics_logger: Any, **kwargs: Any) -> None:
         metrics_logger.log_value("success", float(episode.get_infos(-1)["is_success"]), window=100)
-
-
-@contextlib.contextmanager
-def _sole_use(out: Path) -> Iterator[None]:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(out / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise ConfigError(f"Another run is using {out}.") from None
-    except OSError as error:
-        raise ConfigError(f"Cannot write to {out}: {error.strerror}.") from error
-    with lock:
-        yield
 
 
 def _started(config: TrainConfig, out: Path) -> Checkpoint:

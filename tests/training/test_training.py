@@ -15,8 +15,9 @@ from tests.support import HOME, python
 torch = pytest.importorskip("torch")
 pytest.importorskip("ray")
 
-from activeloc.agents.policy import load_policy, new_network, save_policy, weights_of  # noqa: E402
+from activeloc.agents.policy import load_policy, new_network, save_policy  # noqa: E402
 from activeloc.core.cluster import ray_session  # noqa: E402
+from activeloc.core.tensors import weights_of  # noqa: E402
 from activeloc.training import run  # noqa: E402
 from activeloc.training.checkpoint import Checkpoint  # noqa: E402
 from activeloc.training.config import RECIPES, TrainConfig  # noqa: E402

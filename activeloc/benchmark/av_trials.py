@@ -1,0 +1,75 @@
+"""Asks the audio and the visual experts on one scene's grid. Tables and gates both use this."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from activeloc.benchmark.grids import grid_poses, record_views
+from activeloc.core.arrays import Array
+from activeloc.envs.world import World
+from activeloc.localizers.audiovisual.gates import Opinions, make_matcher
+from activeloc.localizers.audiovisual.lessons import PAIRED_M, relative_poses
+from activeloc.localizers.audiovisual.networks import Network
+from activeloc.localizers.audiovisual.retrieval import GatedRetrieval
+from activeloc.localizers.audiovisual.views import Views
+
+_PAIRS = 1000  # In each light.
+
+
+class Split(NamedTuple):
+    mapping: Views
+    queries: Views  # Each twice: in full light, and then in the dark.
+
+    @classmethod
+    def of_grid(cls, world: World, seed: int = 0) -> "Split":
+        """A fifth of the places are queried, and the others mapped."""
+        grid = record_views(world, grid_poses(world), seed=seed)
+        is_query = grid.held_out(seed=seed)
+        return cls.in_both_lights(grid[~is_query], grid[is_query])
+
+    @classmethod
+    def in_both_lights(cls, mapping: Views, queries: Views) -> "Split":
+        return cls(mapping, Views.joined([queries, queries.in_the_dark()]))
+
+    @property
+    def is_dark(self) -> Array:
+        return np.arange(len(self.queries)) >= len(self.queries) // 2
+
+
+class PlaceTrial(NamedTuple):
+    """How far from the query each expert's retrieval is, and the pose from matching."""
+
+    echo_m: float
+    image_m: float
+    matched_m: float
+    evidence: Array
+
+
+def place_trials(split: Split, weights: Path, matcher: str = "sift") -> list[PlaceTrial]:
+    experts = GatedRetrieval(weights=weights, simulation=0, matcher=matcher)
+    experts.fit(split.mapping.frames(), split.mapping.poses)
+    trials = []
+    for frame, pose in zip(split.queries.frames(), split.queries.poses, strict=True):
+        likeness = experts.echo_likeness(frame.echo)  # type: ignore[arg-type]
+        sighting = experts.sight(frame.without("depth"), likeness)
+        answers = np.array([*split.mapping.poses[[likeness.argmax(), sighting.row]], sighting.pose])
+        distances = np.linalg.norm(answers[:, :3, 3] - pose[:3, 3], axis=1)
+        trials.append(PlaceTrial(*distances, evidence=sighting.evidence))  # type: ignore[misc]
+    return trials
+
+
+class PairTrials(NamedTuple):
+    views: Views
+    pairs: Array  # Each twice: in full light, and then with both images dark.
+    truth: Array
+    opinions: Opinions
+
+
+def pair_trials(world: World, audio: Network, matcher: str = "sift") -> PairTrials:
+    """Each node's headings are turned at random, or all rotations would be right angles."""
+    grid = record_views(world, grid_poses(world, turned=True), ("image", "echo"))
+    pairs = np.random.default_rng(0).permutation(grid.pairs(PAIRED_M + 1e-3))[:_PAIRS]
+    views, pairs = Views.joined([grid, grid.in_the_dark()]), np.vstack([pairs, pairs + len(grid)])
+    opinions = Opinions.gather(audio, make_matcher(matcher), views, pairs)
+    return PairTrials(views, pairs, relative_poses(views, pairs), opinions)

@@ -1,0 +1,167 @@
+"""`activeloc av`: trains the audio-visual networks, and prints their tables."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from activeloc.cli.common import allow_local_plugins, parse_settings
+from activeloc.core.errors import ConfigError
+from activeloc.core.extras import import_extra
+
+if TYPE_CHECKING:
+    from activeloc.core.arrays import Array
+    from activeloc.training.av_run import Workshop
+
+app = typer.Typer(help="Audio-visual localization: training, and the tables.", no_args_is_help=True)
+
+_SCENES = [f"home:{number}" for number in range(1000, 1005)]
+_ABSOLUTE = [
+    "posenet",
+    "posenet-quaternion",
+    "av-regression",
+    "echo-regression",
+    "echo",
+    "av-retrieval",
+]
+_RUN = Path("runs/audiovisual")
+_PICTURED = 4
+
+Scenes = Annotated[list[str] | None, typer.Option(help="The default is five test homes.")]
+Weights = Annotated[
+    Path | None, typer.Option(help="A run's folder. The default is the shipped one.")
+]
+Out = Annotated[Path, typer.Option(help="For the networks that must be trained. It resumes.")]
+Baselines = Annotated[bool, typer.Option(help="Also the rows that are first trained into --out.")]
+Matcher = Annotated[str, typer.Option(help="sift, or module:Class.")]
+
+
+@app.command()
+def train(
+    out: Out = _RUN,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Any option, such as size=paper."),
+    ] = None,
+) -> None:
+    """Train the scene-independent networks."""
+    import_extra("torch", "learn")
+    from activeloc.training.av_run import ESSENTIAL, AvConfig, Workshop, stored_config
+
+    config = (stored_config(out) or AvConfig()).replace(**parse_settings(settings))
+    workshop = Workshop(config, out)
+    for name in ESSENTIAL:
+        workshop.network(name)
+        print(f"{name} is in {out / name}", flush=True)
+
+
+@app.command()
+def depth(
+    scenes: Scenes = None,
+    weights: Weights = None,
+    baselines: Baselines = True,
+    out: Out = _RUN,
+    picture: Annotated[Path | None, typer.Option(help="A PNG of predicted and true depth.")] = None,
+) -> None:
+    """Surround depth from echoes, and the encoder's ablations."""
+    networks = _workshop(weights, out).network
+    from activeloc.benchmark import av_tables
+
+    views = av_tables.surround_views(scenes or _SCENES, networks("surround"))
+    _print(av_tables.depth_table(views, networks, baselines))
+    if picture:
+        shown = views[len(views) // (2 * _PICTURED) :: max(len(views) // _PICTURED, 1)]
+        _draw(
+            av_tables.predicted_depth(networks("surround"), shown),
+            shown.columns["surround"],
+            picture,
+        )
+
+
+@app.command()
+def relative(
+    scenes: Scenes = None,
+    weights: Weights = None,
+    baselines: Baselines = True,
+    out: Out = _RUN,
+    matcher: Matcher = "sift",
+) -> None:
+    """Relative pose: median errors of direction and rotation, and the share within 20°."""
+    networks = _workshop(weights, out).network
+    from activeloc.benchmark import av_tables
+
+    _print(av_tables.relative_table(scenes or _SCENES, networks, baselines, matcher))
+
+
+@app.command()
+def places(scenes: Scenes = None, weights: Weights = None, matcher: Matcher = "sift") -> None:
+    """Place recognition: the share of first retrievals within 1 m."""
+    workshop = _workshop(weights)
+    from activeloc.benchmark import av_tables
+
+    _print(av_tables.place_table(scenes or _SCENES, workshop.network, workshop.weights, matcher))
+
+
+@app.command()
+def absolute(
+    scenes: Scenes = None,
+    weights: Weights = None,
+    localizer: Annotated[list[str] | None, typer.Option(help="The default is all six.")] = None,
+    walk: Annotated[
+        bool, typer.Option("--walk", help="Map as the env does, not on the grid.")
+    ] = False,
+) -> None:
+    """Absolute pose: median errors."""
+    networks = _workshop(weights).network
+    from activeloc.benchmark import av_tables
+
+    _print(
+        av_tables.absolute_table(
+            scenes or _SCENES, networks, localizer or _ABSOLUTE, walk, weights=weights
+        )
+    )
+
+
+@app.command()
+def noise(scenes: Scenes = None, weights: Weights = None) -> None:
+    """The error of audio-only retrieval and relative pose, against noise."""
+    networks = _workshop(weights).network
+    from activeloc.benchmark import av_tables
+
+    _print(av_tables.noise_table(scenes or _SCENES, networks, weights=weights))
+
+
+def _workshop(weights: Path | None, out: Path | None = None) -> "Workshop":
+    """Baselines are trained with the options that made the weights."""
+    import_extra("torch", "learn")
+    from activeloc.localizers.audiovisual.weights import SHIPPED
+    from activeloc.training.av_run import Workshop, stored_config
+
+    allow_local_plugins()
+    if (config := stored_config(weights or SHIPPED)) is None:
+        raise ConfigError(f"{weights} is not the folder of a run of `activeloc av train`.")
+    return Workshop(config, out or weights or SHIPPED, weights or SHIPPED)
+
+
+def _print(table: list[list[str]]) -> None:
+    from activeloc.benchmark.tables import markdown
+
+    print(markdown(table))
+
+
+def _draw(predicted: "Array", truth: "Array", path: Path) -> None:
+    import numpy as np
+    from matplotlib.figure import Figure
+
+    from activeloc.core.storage import replacing
+
+    figure = Figure((10, 0.8 * len(truth) + 0.5), layout="constrained")
+    axes = figure.subplots(len(truth), 2, squeeze=False)
+    for column, (title, depths) in enumerate((("From the echo", predicted), ("True", truth))):
+        axes[0, column].set_title(f"{title}: left, ahead, right, behind, up, down", size=10)
+        for each, faces in zip(axes[:, column], depths, strict=True):
+            image = each.imshow(np.hstack(faces[[1, 0, 3, 2, 4, 5]]), "magma_r", vmin=0, vmax=4)
+            each.set_axis_off()
+    figure.colorbar(image, ax=axes, label="Metres")
+    with replacing(path) as draft:
+        figure.savefig(draft, format="png")

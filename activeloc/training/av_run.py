@@ -1,0 +1,159 @@
+"""Trains the scene-independent audio-visual networks, each when it is first needed."""
+
+import functools
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.cluster.vq import kmeans
+
+from activeloc.benchmark import av_trials
+from activeloc.benchmark.grids import world_of
+from activeloc.core.arrays import Array
+from activeloc.core.errors import ConfigError
+from activeloc.core.parallel import progress
+from activeloc.core.storage import read_document, write_document
+from activeloc.envs.world import World
+from activeloc.localizers.audiovisual import lessons
+from activeloc.localizers.audiovisual.gates import relative_errors
+from activeloc.localizers.audiovisual.loop import Lesson, train
+from activeloc.localizers.audiovisual.networks import Network
+from activeloc.localizers.audiovisual.sizes import SIZES
+from activeloc.localizers.audiovisual.weights import (
+    holds_network,
+    load_network,
+    new_network,
+    save_network,
+)
+from activeloc.scenes.loading import expand_sources
+from activeloc.training.av_data import AvConfig, TrainingData
+from activeloc.training.folders import sole_use
+
+# What the localizers and the gated rows need. The others are baselines and ablations.
+ESSENTIAL = (
+    "surround",
+    "echo-descriptor",
+    "echo-relative",
+    "netvlad",
+    "gem",
+    "place-gate",
+    "pose-gate",
+)
+
+_FORMAT = ("activeloc-av-run", 1)
+_RUN_FILE = "run.json"
+_CLUSTERED_IMAGES = 300
+_GATE_SPLITS = 2
+_PRECISE_M = 0.25
+
+
+def stored_config(folder: Path) -> AvConfig | None:
+    path = folder / _RUN_FILE
+    return AvConfig(**read_document(path, _FORMAT).get("config", {})) if path.exists() else None
+
+
+class Workshop:
+    """Networks come from `weights` if they are there. The rest are trained into `out`."""
+
+    def __init__(self, config: AvConfig, out: Path, weights: Path | None = None) -> None:
+        if stored_config(out) not in (None, config):
+            raise ConfigError(f"{out} holds a run with other options. Choose another folder.")
+        self.config, self.out, self.weights = config, out, weights or out
+        self._size, self._data = SIZES[config.size], TrainingData(config)
+
+    def network(self, name: str) -> Network:
+        if holds_network(self.weights, name):
+            return load_network(self.weights, name)
+        if not holds_network(self.out, name):
+            self._train(name)
+        return load_network(self.out, name)
+
+    def _train(self, name: str) -> None:
+        config, checkpoint = self.config, self.out / name / "checkpoint"
+        schedule, teach = self._courses[name]
+        with sole_use(self.out / name):
+            write_document(
+                self.out / _RUN_FILE, _FORMAT, {"config": config.model_dump(mode="json")}
+            )
+            network = new_network(name, self._size, config.echo, config.seed)
+            if "echo" in network.trunks and teach != self._surround:
+                network.adopt_encoder(self.network("surround"))
+            phases = self._size.schedule(schedule, config.epoch_share)
+            loss = train(network, teach(network), phases, name, config.seed, checkpoint)
+            save_network(self.out, name, network, {"loss": round(loss, 4)})
+            shutil.rmtree(checkpoint)
+
+    @functools.cached_property
+    def _courses(self) -> dict[str, tuple[str, Callable[[Network], Lesson]]]:
+        """Each network's schedule and lesson."""
+        data, ablations = self._data, ("echonet", "echonet-shared", "resnet", "resnet-phase")
+        baselines = "image-relative", "av-relative", "attention-relative"
+        return {
+            "surround": ("surround", self._surround),
+            **dict.fromkeys(ablations, ("ablation", self._surround)),
+            "echo-descriptor": (
+                "echo-descriptor",
+                lambda net: lessons.descriptor_lesson(net, data.echoes, 0.55, 20.0),
+            ),
+            "netvlad": ("image-descriptor", self._netvlad),
+            "gem": ("image-descriptor", self._image_descriptor),
+            "echo-relative": (
+                "echo-relative",
+                lambda net: lessons.relative_lesson(net, data.echoes),
+            ),
+            **dict.fromkeys(
+                baselines, ("relative", lambda net: lessons.relative_lesson(net, data.images))
+            ),
+            "place-gate": ("gate", self._place_gate),
+            "pose-gate": ("gate", self._pose_gate),
+        }
+
+    def _surround(self, network: Network) -> Lesson:
+        return lessons.surround_lesson(network, self._data.echoes)
+
+    def _image_descriptor(self, network: Network) -> Lesson:
+        return lessons.descriptor_lesson(network, self._data.images, 0.8, 25.0)
+
+    def _netvlad(self, network: Network) -> Lesson:
+        rng, images = np.random.default_rng(self.config.seed), self._data.images.columns["image"]
+        features = network.eval().features({"image": rng.choice(images, _CLUSTERED_IMAGES)})
+        cells = rng.permutation(network.cells(features).flatten(0, 1).cpu().numpy())
+        centres = cells[: self._size.clusters].copy()
+        found = kmeans(cells, centres, thresh=1e-3)[0]
+        centres[: len(found)] = found  # It drops clusters that stay empty.
+        network.start_from(torch.from_numpy(centres))
+        return self._image_descriptor(network)
+
+    def _place_gate(self, network: Network) -> Lesson:
+        for expert in ("echo-descriptor", "echo-relative", "netvlad"):
+            self.network(expert)
+        trials = [
+            trial
+            for world in self._gate_worlds()
+            for seed in range(_GATE_SPLITS)
+            for trial in av_trials.place_trials(av_trials.Split.of_grid(world, seed), self.weights)
+        ]
+        distances = np.array([(each.echo_m, each.image_m) for each in trials])
+        merits: Array = -distances
+        if not self._size.is_paper:  # What counts is being right, and then being precise.
+            merits = (distances <= lessons.RIGHT_RETRIEVAL_M) + np.outer(
+                [each.matched_m < _PRECISE_M for each in trials], (0, 0.1)
+            )
+        return lessons.gate_lesson(network, np.array([each.evidence for each in trials]), merits)
+
+    def _pose_gate(self, network: Network) -> Lesson:
+        evidence, merits = [], []
+        for world in self._gate_worlds():
+            trials = av_trials.pair_trials(world, self.network("echo-relative"))
+            errors = [
+                relative_errors(each, trials.truth) for each in trials.opinions.combinations()
+            ]
+            evidence.append(trials.opinions.evidence)
+            merits.append(-np.sum(errors, axis=2).T)
+        return lessons.gate_lesson(network, np.vstack(evidence), np.vstack(merits))
+
+    def _gate_worlds(self) -> Iterator[World]:
+        for scene in progress(expand_sources(self.config.gate_scenes), "Trying the experts"):
+            yield world_of(scene, echo=self.config.echo)
