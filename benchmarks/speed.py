@@ -1,10 +1,11 @@
 """Prints the tables of docs/speed.md.
 
-Usage: python -m benchmarks.speed [peers] [vector] [scaling] [memory]
+Usage: python -m benchmarks.speed [peers] [sequential] [scan] [vector] [scaling] [memory]
 """
 
 import dataclasses
 import gc
+import importlib.util
 import os
 import resource
 import subprocess
@@ -20,7 +21,7 @@ import trimesh
 import activeloc
 from activeloc.scenes.homes.generator import generate_layout
 from activeloc.scenes.homes.meshing import mesh_of
-from activeloc.scenes.scene import MeshPart, Scene
+from activeloc.scenes.scene import MeshPart, Scene, area_vectors
 from benchmarks import peers
 from benchmarks.common import (
     data_path,
@@ -30,6 +31,7 @@ from benchmarks.common import (
     print_table,
     random_poses,
 )
+from tests.support import write_quad_ply
 
 RESOLUTIONS = ((160, 120), (640, 480))
 NO_ECHO = tuple(name for name in activeloc.EnvConfig().observations if name != "echo")
@@ -74,8 +76,13 @@ def against_peers():
             pyrender = milliseconds(reference.renderer.render, poses)
             reference_step = milliseconds(reference, poses, rounds=1)
             reference.renderer.context.delete()
+            habitat = "not installed"
+            if importlib.util.find_spec("habitat_sim"):
+                renderer = activeloc.make_renderer(house, camera, "habitat")
+                habitat = versus(frame, milliseconds(renderer.render, poses))
         for label, cell in {
             ("Textured RGB-D frame, `small_house`", "pyrender"): versus(frame, pyrender),
+            ("The same", "habitat-sim"): habitat,
             ("The same", "Embree, depth only"): versus(frame, embree),
             ("Step without echo, `small_house`", "reference step"): versus(step, reference_step),
             ('The same, with `stop="icp"`', "reference step"): versus(icp_step, reference_step),
@@ -93,6 +100,66 @@ def against_peers():
     print_table(
         ("Work", "Peer", "160×120", "640×480"), [(*label, *cells) for label, cells in rows.items()]
     )
+
+
+def sequential_cost():
+    rows = []
+    for label, options in (("Default", {}), ("Without echo", {"observations": NO_ECHO})):
+        forest, sequential = (
+            step_milliseconds(HOME, 600, localizer=name, **options)
+            for name in ("forest", "sequential")
+        )
+        rows.append(
+            (label, f"{forest:.2f}", f"{sequential:.2f}", f"**{sequential / forest:.2f}×**")
+        )
+    print_table((f"A step on `{HOME}`, ms", "`forest`", "`sequential`", "Ratio"), rows)
+
+
+def large_scan():
+    """A home as a Replica-style PLY of 4 million triangles, from an empty cache to a first step."""
+    scene = activeloc.load_scene(HOME)
+    with tempfile.TemporaryDirectory() as folder:
+        triangles = write_scan(scene, Path(folder, "mesh.ply"), 4_000_000)
+        script = (
+            "import gymnasium, sys;"
+            "env = gymnasium.make('activeloc:ActiveLoc-v0', scene=sys.argv[1]);"
+            "env.reset(seed=0); env.step(0);"
+            "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+        )
+        start, environment = time.perf_counter(), os.environ | {"ACTIVELOC_CACHE": folder}
+        peak_kb = int(
+            subprocess.check_output([sys.executable, "-c", script, folder], env=environment)
+        )
+        seconds = time.perf_counter() - start
+        print(f"\n{triangles:,} triangles: {seconds:.0f} s, {peak_kb / 1e6:.2f} GB.")
+
+
+def write_scan(scene, path, least_triangles):
+    """Cuts each triangle into three quads, and those into grids of like size."""
+    a, b, c = scene.vertices[scene.faces].swapaxes(0, 1)
+    middle, turns = (a + b + c) / 3, ((a, b, c), (b, c, a), (c, a, b))
+    quads = np.vstack(
+        [np.stack([p, (p + q) / 2, middle, (p + r) / 2], axis=1) for p, q, r in turns]
+    )
+    sizes, cell_m = np.sqrt(np.linalg.norm(area_vectors(quads[:, :3]), axis=1)), 0.05
+    while (
+        2 * np.square(counts := np.ceil(sizes / cell_m).astype(int).clip(1)).sum() < least_triangles
+    ):
+        cell_m *= 0.99
+    vertices, faces = [], []
+    for count in np.unique(counts):
+        u, v = (each.ravel() / count for each in np.indices((count + 1, count + 1)))
+        shares = np.stack([(1 - u) * (1 - v), u * (1 - v), u * v, (1 - u) * v], axis=1)
+        grids = shares @ quads[counts == count]
+        firsts = np.arange(len(u)).reshape(count + 1, -1)[:-1, :-1].reshape(-1, 1)
+        offsets = sum(map(len, vertices)) + len(u) * np.arange(len(grids))[:, None, None]
+        faces.append((offsets + firsts + (0, count + 1, count + 2, 1)).reshape(-1, 4))
+        vertices.append(grids.reshape(-1, 3))
+    vertices, faces = np.vstack(vertices), np.vstack(faces)
+    write_quad_ply(
+        path, vertices, 128 + 100 * np.sin(vertices * (5, 7, 9) + np.roll(vertices, 1, 1)), faces
+    )
+    return 2 * len(faces)
 
 
 def vector_rates():
@@ -263,6 +330,8 @@ def memory():
 if __name__ == "__main__":
     sections = {
         "peers": against_peers,
+        "sequential": sequential_cost,
+        "scan": large_scan,
         "vector": vector_rates,
         "scaling": scaling,
         "memory": memory,

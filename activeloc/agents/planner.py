@@ -74,7 +74,7 @@ class Guide:
         """How many of `places` are this one, to within half an action."""
         motion = self._briefing.config.motion
         limits = motion.forward_m / 2, math.radians(motion.turn_deg) / 2
-        return np.count_nonzero(place.is_near(np.array(places), *limits)) if places else 0
+        return int(place.is_near(np.array(places), *limits).sum()) if places else 0
 
 
 class Planner(BaseAgent):

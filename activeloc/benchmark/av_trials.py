@@ -53,7 +53,9 @@ def place_trials(split: Split, weights: Path, matcher: str = "sift") -> list[Pla
     for frame, pose in zip(split.queries.frames(), split.queries.poses, strict=True):
         likeness = experts.echo_likeness(frame.echo)  # type: ignore[arg-type]
         sighting = experts.sight(frame.without("depth"), likeness)
-        answers = np.array([*split.mapping.poses[[likeness.argmax(), sighting.row]], sighting.pose])
+        answers = np.array(
+            [*split.mapping.poses[[int(likeness.argmax()), sighting.row]], sighting.pose]
+        )
         distances = np.linalg.norm(answers[:, :3, 3] - pose[:3, 3], axis=1)
         trials.append(PlaceTrial(*distances, evidence=sighting.evidence))  # type: ignore[misc]
     return trials

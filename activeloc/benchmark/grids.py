@@ -27,8 +27,8 @@ def grid_poses(world: World, turned: bool = False) -> Array:
     firsts = turned * np.random.default_rng(0).uniform(0, math.tau, len(nodes))
     return np.array(
         [
-            world.pose_at(Place(*node, first + quarter * math.pi / 2))
-            for node, first in zip(nodes, firsts, strict=True)
+            world.pose_at(Place(x, y, first + quarter * math.pi / 2))
+            for (x, y), first in zip(nodes, firsts, strict=True)
             for quarter in range(4)
         ]
     )

@@ -46,7 +46,8 @@ def train(
 ) -> None:
     """Train the scene-independent networks."""
     import_extra("torch", "learn")
-    from activeloc.training.av_run import ESSENTIAL, AvConfig, Workshop, stored_config
+    from activeloc.training.av_data import AvConfig
+    from activeloc.training.av_run import ESSENTIAL, Workshop, stored_config
 
     config = (stored_config(out) or AvConfig()).replace(**parse_settings(settings))
     workshop = Workshop(config, out)

@@ -1,7 +1,7 @@
 """`activeloc demo`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -38,9 +38,8 @@ def demo(
         f"Preparing {scene}. The first run also compiles the kernels, which takes about a minute.",
         flush=True,
     )
-    env = ActiveLocEnv(
-        scene, localizer, "rgb_array", **{"starts": "hard"} | parse_settings(settings)
-    )
+    options: dict[str, Any] = {"starts": "hard"} | parse_settings(settings)
+    env = ActiveLocEnv(scene, localizer, "rgb_array", **options)
     frames: list[Image.Image] = []
     durations: list[int] = []
 

@@ -1,6 +1,6 @@
 """`activeloc play`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -21,7 +21,7 @@ def play(
     from activeloc.envs.window import Window
 
     allow_local_plugins()
-    options = {"starts": "hard", "stop": "agent"} | parse_settings(settings)
+    options: dict[str, Any] = {"starts": "hard", "stop": "agent"} | parse_settings(settings)
     env, window = ActiveLocEnv(scene, localizer, "rgb_array", **options), Window(60)
     env.reset(seed=seed)
     status, has_ended = _HELP, False

@@ -21,6 +21,7 @@ _RANKED = 3
 _RIVAL_SHARE = 0.5
 _CALIBRATION_FRAMES = 8
 _USUAL_COLOR_CONFLICT = 0.1
+_COLOR_NOISES = (2.0, 4.0, 8.0, 500.0)
 
 
 def evidence(alignment: Alignment) -> float:
@@ -64,11 +65,12 @@ class ModelWrapper:
         poses = checked_poses(frames, poses)
         self._model = model or SceneModel.fuse(frames, poses)
         self.inner.fit(frames, poses, self._model)
-        # A real camera's colours stray from the model's far more than a simulated one's.
+        # A real camera's colours stray from the model's far more than a simulated one's. Past a
+        # point they pull the pose wrong, and shape alone does better.
         chosen = np.unique(np.linspace(0, len(poses) - 1, _CALIBRATION_FRAMES).astype(int))
         samples = [(frames[index], poses[index]) for index in chosen.tolist()]
-        for noise in 2.0 ** np.arange(1, 7):
-            self._exposure = Exposure(noise=float(noise))
+        for noise in _COLOR_NOISES:
+            self._exposure = Exposure(noise=noise)
             if (
                 np.median([self.align(*sample)[1].color_conflict for sample in samples])
                 < _USUAL_COLOR_CONFLICT

@@ -34,7 +34,7 @@ def spread_poses(model: SceneModel, mapped: Array, count: int, rng: np.random.Ge
         cells = np.argwhere(ranges.plan.free)
         spots = ranges.plan.centres(cells[np.sort(rng.integers(len(cells), size=count))])
         return np.array(
-            [ranges.pose_at(Place(*spot, yaw)) for spot, yaw in zip(spots, yaws, strict=True)]
+            [ranges.pose_at(Place(x, y, yaw)) for (x, y), yaw in zip(spots, yaws, strict=True)]
         )
     poses = mapped[np.linspace(0, len(mapped) - 1, count).round().astype(int)].copy()
     poses[:, :3, :3] = (

@@ -89,7 +89,8 @@ class HabitatRenderer(OpenGlRenderer):
 def write_stage(scene: Scene, folder: Path) -> None:
     """The scene as an unlit glTF. Habitat is told to leave it unturned, so both worlds are one."""
     accessors: list[dict[str, Any]] = []
-    views, primitives, materials, images = [], [], [], {}
+    views, primitives, materials = [], [], list[dict[str, Any]]()
+    images: dict[int, int] = {}
     with (folder / "stage.bin").open("wb") as file:
 
         def stored(values: Array, kind: str, component: int = _FLOAT) -> int:

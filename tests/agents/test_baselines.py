@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+import trimesh
 
 import activeloc
 from activeloc.agents.navigation import StepField
+from activeloc.benchmark.play import play_episode
+from activeloc.envs.env import ActiveLocEnv
 from activeloc.geometry.places import Place
-from tests.support import HOME
+from tests.support import HOME, box, furnished_room
 
 AGENTS = [
     "no-movement",
@@ -88,3 +91,25 @@ def test_a_scan_fits_the_floor_plan_best_where_it_was_taken(env, world):
         misfits = briefing.ranges.misfit(places, scan, 0.1)
         ranks.append(np.mean(misfits < misfits[index]))
     assert np.median(ranks) < 0.02
+
+
+@pytest.mark.parametrize("localizer", ["forest", "sequential"])
+def test_the_planner_leaves_a_bare_room_by_a_narrow_door(tmp_path, localizer):
+    """Only the furnished room is mapped. The door is 60 cm wide, and the agent 30."""
+    shell, *furniture = furnished_room().dump()
+    shell.update_faces(shell.face_normals[:, 0] < 0.5)
+    bare = box((4, 0, 0), (7.5, 3.2, 2.5))
+    bare.update_faces(bare.face_normals[:, 0] > -0.5)
+    walls = box((3.95, 0, 0), (4.05, 1.1, 2.5)), box((3.95, 1.7, 0), (4.05, 3.2, 2.5))
+    trimesh.Scene([shell, *furniture, bare, *walls]).export(tmp_path / "two.glb")
+    poses = [
+        activeloc.level_pose(x, 2, 1, yaw) for x in (1.5, 2.5) for yaw in np.linspace(1.2, 5.1, 6)
+    ]
+    agent = activeloc.make_agent("planner")
+    env = ActiveLocEnv(
+        tmp_path / "two.glb", localizer, mapping_poses=poses, observations=agent.observations
+    )
+    starts = (7, 2.8, 0), (7, 0.4, -1), (4.5, 2.8, 1.5), (6, 2.6, 0.5)
+    outcomes = [play_episode(env, agent, {"pose": pose, "noise_seed": 0}) for pose in starts]
+    assert all(each.success and each.stopped and each.steps > 2 for each in outcomes)
+    assert localizer == "sequential" or any(each.path[-1][0] < 4.6 for each in outcomes)

@@ -24,7 +24,7 @@ def test_localizes_new_views_near_the_walk(world):
     assert np.mean(hits) > 0.65
 
 
-@pytest.mark.parametrize(("name", "least"), [("forest", 0.85), ("forest+icp", 0.9)])
+@pytest.mark.parametrize(("name", "least"), [("forest", 0.85), ("forest+icp", 0.94)])
 def test_real_kinect_frames(data, name, least):
     split = activeloc.read_recording(data / "rgbd/redkitchen").split()
     assert relocalize(activeloc.make_localizer(name), *split).recall() >= least

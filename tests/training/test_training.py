@@ -15,14 +15,14 @@ from tests.support import HOME, python
 torch = pytest.importorskip("torch")
 pytest.importorskip("ray")
 
-from activeloc.agents.policy import load_policy, new_network, save_policy  # noqa: E402
-from activeloc.core.cluster import ray_session  # noqa: E402
-from activeloc.core.tensors import weights_of  # noqa: E402
-from activeloc.training import run  # noqa: E402
-from activeloc.training.checkpoint import Checkpoint  # noqa: E402
-from activeloc.training.config import RECIPES, TrainConfig  # noqa: E402
-from activeloc.training.env import PolicyEnv  # noqa: E402
-from activeloc.training.module import configure  # noqa: E402
+from activeloc.agents.policy import load_policy, new_network, save_policy
+from activeloc.core.cluster import ray_session
+from activeloc.core.tensors import weights_of
+from activeloc.training import run
+from activeloc.training.checkpoint import Checkpoint
+from activeloc.training.config import RECIPES, TrainConfig
+from activeloc.training.env import PolicyEnv
+from activeloc.training.module import configure
 
 TINY = {
     "scenes": [HOME],
@@ -55,7 +55,7 @@ def module_probabilities(module, episode):
 
 
 def test_restored_and_exported_policies_equal_the_trained_one(world, isolated_network, tmp_path):
-    config = tiny("ppo-full", runners=1, learning_rate=0.003)
+    config = tiny("ppo", runners=1, learning_rate=0.003, policy={"memory": True})
     env = PolicyEnv(dict(config.task))
     episode = [env.reset(seed=0)[0], *(env.step(action)[0] for action in (0, 1, 1, 0))]
     checkpoint = Checkpoint(config, 0, weights_of(new_network(config.policy)))
@@ -150,7 +150,7 @@ def test_a_killed_run_resumes(world, isolated_network, tmp_path):
 
 
 def test_imitation_moves_the_policy_towards_the_teacher(world, tmp_path):
-    config = tiny("ppo-full", steps=0, imitation_steps=1500)
+    config = tiny("ppo-full", steps=0, imitation_steps=900, policy={"memory": True})
     agent, env, chances = load_policy(run.train(config, tmp_path)), PolicyEnv(dict(config.task)), []
     for seed in range(100, 110):
         inputs, _ = env.reset(seed=seed)
@@ -191,3 +191,35 @@ def test_the_paper_size_takes_every_input(world):
         and seen["world_map"].shape == (16384, 6)
         and features.shape == (1, 256)
     )
+
+
+def test_a_tune_job_runs(world, isolated_network, tmp_path):
+    from ray import tune
+    from ray.rllib.algorithms.ppo import PPOConfig
+
+    config = configure(PPOConfig(), scenes=[HOME], policy={"inputs": ["motion"]})
+    config = config.env_runners(num_env_runners=0).training(
+        train_batch_size_per_learner=64, minibatch_size=32, num_epochs=1
+    )
+    run_config = tune.RunConfig(
+        storage_path=str(tmp_path),
+        stop={"training_iteration": 2},
+        checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+    )
+    with ray_session(None):
+        (result,) = tune.Tuner("PPO", param_space=config, run_config=run_config).fit()
+    assert result.error is None and result.metrics["num_env_steps_sampled_lifetime"] >= 128
+
+
+def test_train_joins_a_cluster(world, isolated_network, tmp_path):
+    settings = [
+        f"--set={name}={json.dumps(value)}" for name, value in (TINY | {"runners": 1}).items()
+    ]
+    with ray_session(None) as ray:
+        address = ray.get_runtime_context().gcs_address
+        result = python(
+            "-m", "activeloc", "train", "--out", tmp_path, "--steps", 1, "--ray", address, *settings
+        )
+        actors = [each["ActorClassName"] for each in ray._private.state.actors().values()]
+    assert result.returncode == 0 and "SingleAgentEnvRunner" in actors, result.stderr
+    assert Checkpoint.load(tmp_path / "checkpoint").steps >= 128

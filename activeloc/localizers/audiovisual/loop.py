@@ -59,7 +59,8 @@ def train(
 ) -> float:
     """Gives the last epoch's mean loss. A `checkpoint` is written each epoch, and resumed from."""
     network.to(best_device(), memory_format=torch.channels_last)
-    reached, moments, losses = (0, 0), {}, [math.nan]
+    reached, losses = (0, 0), [math.nan]
+    moments: dict[str, Array] = {}
     if checkpoint and (checkpoint / CONFIG_FILE).exists():
         stored, arrays = read_stored(checkpoint, _FORMAT)
         weights, moments = weights_and_moments(arrays)

@@ -79,7 +79,7 @@ class EchoEncoder(Trunk):
 
 
 class _LastMap(ResNet18):
-    def forward(self, images: torch.Tensor) -> torch.Tensor:  # type: ignore[override]
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
         return super().forward(images)[-1]
 
 

@@ -54,7 +54,7 @@ def _cut(part: CutOutPart, budget: int) -> MeshPart:
     is_solid = part.is_solid[::-1]
     sums, size = cv2.integral(is_solid.astype(np.uint8)), np.array(is_solid.shape[::-1])
     corners = np.hstack([part.vertices, part.uv, part.colors])[part.faces]
-    kept = []
+    kept: list[Array] = []
     while len(corners):
         texels = (corners[..., 3:5] * size).clip(-1e9, 1e9)
         low = np.floor(texels.min(axis=1)).astype(int)

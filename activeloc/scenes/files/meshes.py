@@ -90,7 +90,7 @@ def _bare_part(name: str, transform: Array, mesh: Any) -> MeshPart:
     vertices, faces = transform_points(transform, np.asarray(mesh.vertices)), np.asarray(mesh.faces)
     if faces.min() < 0 or faces.max() >= len(vertices):
         raise SceneError("a face refers to a vertex that does not exist.")
-    is_finite = np.isfinite(vertices).all(axis=1)
+    is_finite: Any = np.isfinite(vertices).all(axis=1)
     if not is_finite[faces].all():
         raise SceneError("some vertices are NaN or infinite.")
     vertices[~is_finite] = vertices[faces[0, 0]]
