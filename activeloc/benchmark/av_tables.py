@@ -154,7 +154,7 @@ def absolute_table(
     on_walk: bool,
     **options: Any,
 ) -> Table:
-    """Mapped on the grid's frames alone, or as in the env: on the walk, and with simulation."""
+    """Mapped on the grid, or as in the env: on the walk, and with the env's scene model."""
     errors: dict[str, list[Array]] = {name: [] for name in localizers}
     times: dict[str, list[tuple[float, float]]] = {name: [] for name in localizers}
     for world in _worlds(scenes, networks("surround")):
@@ -165,7 +165,7 @@ def absolute_table(
             split = Split.of_grid(world)
         for name in localizers:
             localizer, began = (
-                make_localizer(name, simulation=on_walk, **options),
+                make_localizer(name, **options),
                 time.perf_counter(),
             )
             localizer.fit(

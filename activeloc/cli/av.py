@@ -111,6 +111,9 @@ def absolute(
     walk: Annotated[
         bool, typer.Option("--walk", help="Map as the env does, not on the grid.")
     ] = False,
+    simulate: Annotated[
+        bool, typer.Option(help="Add views simulated from the scene model.")
+    ] = True,
 ) -> None:
     """Absolute pose: median errors."""
     networks = _workshop(weights).network
@@ -118,7 +121,12 @@ def absolute(
 
     _print(
         av_tables.absolute_table(
-            scenes or _SCENES, networks, localizer or _ABSOLUTE, walk, weights=weights
+            scenes or _SCENES,
+            networks,
+            localizer or _ABSOLUTE,
+            walk,
+            weights=weights,
+            simulation=float(simulate),
         )
     )
 

@@ -58,9 +58,9 @@ class Opinions(NamedTuple):
 
     @classmethod
     def gather(cls, audio: Network, matcher: Matcher, views: Views, pairs: Array) -> "Opinions":
-        keypoints = thread_map(matcher.detect, views.columns["image"], "Detecting")
+        keypoints = thread_map(matcher.detect, list(views.columns["image"]), "Detecting")
         solutions = thread_map(
-            lambda pair: two_view_pose(matcher, *(keypoints[row] for row in pair), views.camera),  # type: ignore[arg-type, call-arg]
+            lambda pair: two_view_pose(matcher, *(keypoints[row] for row in pair), views.camera),  # type: ignore[call-arg]
             pairs.tolist(),
             "Matching",
         )

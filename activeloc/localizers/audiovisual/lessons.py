@@ -22,7 +22,9 @@ _SAME_HEADING_COSINE = 0.7
 def surround_lesson(network: Network, views: Views) -> Lesson:
     def loss(rows: Array, features_of: FeaturesOf) -> torch.Tensor:
         truth = on_device(views.columns["surround"][rows])
-        return ((network(features_of(rows)) - truth).abs().log1p() * (truth > 0)).mean()
+        errors = (network(features_of(rows)) - truth) * (truth > 0)
+        # The logarithm aims at the median depth. A phase of the decoder alone aims at the mean.
+        return (errors.abs().log1p() if network.trunks["echo"].training else errors.square()).mean()
 
     return Lesson(views, len(views), shuffled(np.arange(len(views))), loss)
 

@@ -90,7 +90,7 @@ SIZES = {
         clusters=16,
         rotation_weight=1.0,
         phases={
-            "surround": (Phase(4, 3e-3, 128, _ECHO),),
+            "surround": (Phase(4, 3e-3, 128, _ECHO), Phase(1, 1e-3, 128)),
             "ablation": (Phase(0.6, 3e-3, 128, _ECHO),),
             "echo-descriptor": (Phase(1, 3e-3, 128), Phase(5, 1.5e-3, 128, _ECHO)),
             "image-descriptor": (Phase(4, 1e-3, 64),),
