@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from activeloc.benchmark.av_trials import Split, pair_trials, place_trials
-from activeloc.benchmark.grids import grid_poses, record_views, scattered_poses, world_of
+from activeloc.benchmark.grids import grid_poses, record_views, world_of
 from activeloc.benchmark.relocalization import query_errors
 from activeloc.core.arrays import Array
 from activeloc.core.parallel import progress
@@ -38,7 +38,6 @@ REGRESSORS = {
 }
 _ACCURATE_DEG = 20.0
 _HIGH_OVERLAP = 0.7
-_RANDOM_QUERIES = 200
 _SNRS_DB = (None, 50, 30, 20, 10, 0)
 
 
@@ -119,7 +118,7 @@ def place_table(scenes: Sequence[str], networks: Networks, weights: Path, matche
         trials = place_trials(split, weights, matcher)
         heard, seen = np.array([(each.echo_m, each.image_m) for each in trials]).T
         sees = choose(gate, np.array([each.evidence for each in trials]))[0]
-        known, asked = (describe(gem, views.columns["image"]) for views in split)
+        known, asked = (describe(gem, views.columns["image"]) for views in split[:2])
         found = split.mapping.positions[(asked @ known.T).argmax(axis=1)]
         pooled = np.linalg.norm(found - split.queries.positions, axis=1)
         distances.append([seen, pooled, heard, np.where(sees, seen, heard)])
@@ -158,19 +157,13 @@ def absolute_table(
     errors: dict[str, list[Array]] = {name: [] for name in localizers}
     times: dict[str, list[tuple[float, float]]] = {name: [] for name in localizers}
     for world in _worlds(scenes, networks("surround")):
-        if on_walk:
-            queries = record_views(world, scattered_poses(world, _RANDOM_QUERIES), seed=1)
-            split = Split.in_both_lights(record_views(world, world.mapping_poses), queries)
-        else:
-            split = Split.of_grid(world)
+        split = Split.of_walk(world) if on_walk else Split.of_grid(world)
         for name in localizers:
             localizer, began = (
                 make_localizer(name, **options),
                 time.perf_counter(),
             )
-            localizer.fit(
-                split.mapping.frames(), split.mapping.poses, world.model if on_walk else None
-            )
+            localizer.fit(split.mapping.frames(), split.mapping.poses, split.model)
             mapping_s = time.perf_counter() - began
             own, query_ms = query_errors(localizer, split.queries.frames(), split.queries.poses)
             errors[name].append(own.reshape(2, -1, 2))

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from scipy.cluster.vq import kmeans
 
-from activeloc.benchmark import av_trials
+from activeloc.benchmark.av_trials import Split, pair_trials, place_trials
 from activeloc.benchmark.grids import world_of
 from activeloc.core.arrays import Array
 from activeloc.core.errors import ConfigError
@@ -45,7 +45,6 @@ ESSENTIAL = (
 _FORMAT = ("activeloc-av-run", 1)
 _RUN_FILE = "run.json"
 _CLUSTERED_IMAGES = 300
-_GATE_SPLITS = 2
 _PRECISE_M = 0.25
 
 
@@ -106,8 +105,8 @@ class Workshop:
             **dict.fromkeys(
                 baselines, ("relative", lambda net: lessons.relative_lesson(net, data.images))
             ),
-            "place-gate": ("gate", self._place_gate),
-            "pose-gate": ("gate", self._pose_gate),
+            "place-gate": ("place-gate", self._place_gate),
+            "pose-gate": ("pose-gate", self._pose_gate),
         }
 
     def _surround(self, network: Network) -> Lesson:
@@ -132,8 +131,8 @@ class Workshop:
         trials = [
             trial
             for world in self._gate_worlds()
-            for seed in range(_GATE_SPLITS)
-            for trial in av_trials.place_trials(av_trials.Split.of_grid(world, seed), self.weights)
+            for split in (Split.of_grid(world, 0), Split.of_grid(world, 1), Split.of_walk(world))
+            for trial in place_trials(split, self.weights)
         ]
         distances = np.array([(each.echo_m, each.image_m) for each in trials])
         merits: Array = -distances
@@ -146,7 +145,7 @@ class Workshop:
     def _pose_gate(self, network: Network) -> Lesson:
         evidence, merits = [], []
         for world in self._gate_worlds():
-            trials = av_trials.pair_trials(world, self.network("echo-relative"))
+            trials = pair_trials(world, self.network("echo-relative"))
             errors = [
                 relative_errors(each, trials.truth) for each in trials.opinions.combinations()
             ]

@@ -188,10 +188,10 @@ class Gate(Network):
 
     def __init__(self, size: Size, echo: EchoConfig, experts: int) -> None:
         super().__init__(size, echo, ())
-        self.inputs = experts * 6 + 3 * (not size.is_paper)
-        hidden, choices = (size.pose_gate, 4) if experts == 2 else (128, 2)
+        hidden, choices, support = (size.pose_gate, 4, 3) if experts == 2 else (128, 2, 5)
+        self.inputs = experts * 6 + support * (not size.is_paper)
         self.head = nn.Sequential(nn.BatchNorm1d(self.inputs), mlp(self.inputs, hidden, choices))
 
     def forward(self, evidence: torch.Tensor) -> torch.Tensor:
-        """The log odds of each choice. The paper's gates leave out the last three numbers."""
+        """The log odds of each choice. The paper's gates see the poses alone."""
         return self.head(evidence[:, : self.inputs]).float()

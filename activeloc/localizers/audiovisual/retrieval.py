@@ -56,8 +56,13 @@ class EchoRetrieval(AudioVisual):
         echo = self._heard(frame)
         return None if echo is None else self._by_echo(echo, self.echo_likeness(echo))
 
+    @property
+    def poses(self) -> Array:
+        """Of the mapped views: the frames first, and then the simulated ones."""
+        return self._map.arrays["poses"]
+
     def echo_likeness(self, echo: Array) -> Array:
-        """To each mapped view: the frames first, and then the simulated ones."""
+        """To each mapped view."""
         own = describe(self.network("echo-descriptor"), echo[None])[0]
         return self._map.arrays["echo_descriptors"] @ own
 
@@ -135,6 +140,10 @@ class GatedRetrieval(EchoRetrieval):
         )
         pose = known["poses"][row] if matched is None else matched
         move = pose_numbers((np.linalg.inv(known["poses"][row]) @ pose)[None])[0]
-        return Sighting(
-            row, pose, np.append(move, [np.log1p(inliers), likeness[row], echo_likeness.max()])
+        # Each expert's confidence, and how much less it likes the other's frame than its own.
+        doubts = (
+            echo_likeness.max() - echo_likeness[row],
+            likeness[row] - likeness[echo_likeness[: len(likeness)].argmax()],
         )
+        support = np.log1p(inliers), likeness[row], echo_likeness.max(), *doubts
+        return Sighting(row, pose, np.append(move, support))

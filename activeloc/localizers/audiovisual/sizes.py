@@ -70,7 +70,8 @@ SIZES = {
             "echo-relative": (Phase(300, 1e-4, 75),),
             "relative": (Phase(300, 1e-4, 75, _IMAGE),),
             "absolute": (Phase(300, 2e-5, 75, _IMAGE),),
-            "gate": (Phase(100, 1e-4, 75),),
+            "pose-gate": (Phase(100, 1e-4, 75),),
+            "place-gate": (Phase(100, 1e-4, 75),),
         },
     ),
     "small": Size(
@@ -97,7 +98,8 @@ SIZES = {
             "echo-relative": (Phase(25, 2e-3, 256),),
             "relative": (Phase(20, 1e-3, 128),),
             "absolute": (Phase(50, 2e-3, 128),),
-            "gate": (Phase(60, 3e-3, 128),),
+            "pose-gate": (Phase(60, 3e-3, 128),),
+            "place-gate": (Phase(10, 3e-3, 128),),
         },
     ),
 }
