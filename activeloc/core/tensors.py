@@ -47,9 +47,13 @@ def moments_of(optimizer: torch.optim.Optimizer) -> dict[str, Array]:
 
 def set_moments(optimizer: torch.optim.Optimizer, moments: Mapping[str, Array]) -> None:
     state: dict[int, dict[str, Any]] = {}
+    parameters = optimizer.param_groups[0]["params"]
     for key, moment in moments.items():
-        _, parameter, name = key.split("/")
-        state.setdefault(int(parameter), {})[name] = torch.tensor(moment)
+        _, number, name = key.split("/")
+        values = torch.tensor(moment)
+        if moment.ndim:  # A fused optimizer takes its state to lie in memory as the weights do.
+            values = torch.empty_like(parameters[int(number)]).copy_(values)
+        state.setdefault(int(number), {})[name] = values
     optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
 
 

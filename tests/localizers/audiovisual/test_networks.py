@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -36,7 +38,8 @@ def lesson_and_shape(name, network, views):
             choices,
         )
     if name.endswith("relative"):
-        return lessons.relative_lesson(network, views), (4, 4)
+        lesson = lessons.relative_lesson(network, views)
+        return dataclasses.replace(lesson, draw=loop.shuffled(views.pairs(0.5))), (4, 4)
     if isinstance(network, networks.PoseRegressor):
         return lessons.absolute_lesson(network, views), (4, 4)
     length = {"echo-descriptor": 128, "netvlad": 64 * 512, "gem": 512}[name]
@@ -61,7 +64,7 @@ def test_each_paper_network_has_its_shape_and_fits_a_small_batch(views, name):
     assert min(losses[-3:]) < 0.7 * losses[0]
     features = network.features(views[:1].columns)
     if isinstance(network, networks.Gate):
-        features = torch.zeros(1, 15)
+        features = torch.zeros(1, 12)
     assert network(*[features] * (1 + name.endswith("relative"))).shape == (1, *shape)
 
 
