@@ -137,7 +137,7 @@ class Dsac:
     def _encode(self, rgb: Array) -> torch.Tensor:
         """(rows, columns, _CHANNELS): two of the encoder's maps, and the cell's own colour."""
         image = normalized(on_device(rgb)[None])
-        _, fine, coarse = pretrained_resnet18(self.config.encoder, 3).to(best_device())(image)
+        _, fine, coarse = pretrained_resnet18(self.config.encoder, 3)(image)
         doubled = [2 * side - 1 for side in coarse.shape[2:]]
         coarse = torch.nn.functional.interpolate(
             coarse, doubled, mode="bilinear", align_corners=True

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from activeloc.core.errors import StorageError
+from activeloc.core.tensors import best_device
 
 PRETRAINED = "timm/resnet18.a1_in1k"
 
@@ -82,4 +83,4 @@ def pretrained_resnet18(source: str = PRETRAINED, stages: int = 4) -> ResNet18:
         network.load_state_dict({name: weights[name] for name in network.state_dict()})
     except Exception as error:  # The hub's client raises many kinds.
         raise StorageError(f"Cannot get ResNet-18 weights from {source!r}: {error}") from error
-    return network.eval().requires_grad_(False).to(memory_format=torch.channels_last)
+    return network.eval().requires_grad_(False).to(best_device(), memory_format=torch.channels_last)

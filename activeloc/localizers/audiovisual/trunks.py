@@ -100,7 +100,7 @@ class ImageBackbone(Trunk):
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         if self.size.is_paper:
             return self.own(images)[-1]
-        return pretrained_resnet18(stages=self.size.image_stages).to(images.device)(images)[-1]
+        return pretrained_resnet18(stages=self.size.image_stages)(images)[-1]
 
 
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
