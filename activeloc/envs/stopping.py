@@ -24,6 +24,7 @@ _LEAST_AGREEMENT = 0.02
 _HOPELESS_MISMATCH = 0.6
 _SETTLED_M = 0.02
 _COLOR_WIDTH = 80
+_NOISY_COLOR = 12.0  # Levels, once the image is brought up to full light.
 _LARGEST_LEAD = 10.0
 _HERE = 0.5, math.acos(0.9)  # Metres and radians.
 
@@ -101,6 +102,8 @@ class StopRules:
 
     def _surprise(self, frame: Frame) -> float:
         """How unusual the view's colours are in the model, in nats."""
+        if self.config.noise.color > _NOISY_COLOR * self.config.light:
+            return 0.0  # In the dark, noise alone would make every view look unusual.
         image, _ = frame.binned(_COLOR_WIDTH)
         seen = image.values[:3, image.values[DEPTH] > 0] / max(self.config.light, 1e-3)
         return float(-np.log(self.color_shares[color_bins(seen)] + 1e-4).mean())

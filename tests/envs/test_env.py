@@ -10,7 +10,7 @@ from scipy import ndimage
 
 import activeloc
 from activeloc.core.cache import digest
-from tests.support import HOME, FirstPose, python, rollout
+from tests.support import HOME, FirstPose, box, python, rollout
 
 ACTIONS = [0, 1, 0, 0, 2, 2, 0, 1]
 
@@ -194,3 +194,20 @@ def test_real_scenes_run_with_default_options(data, name):
     assert all(step[0] in env.observation_space for step in steps) and any(
         step[-1]["localized"] and step[-1]["is_success"] for step in steps
     )
+
+
+def test_in_the_dark_a_twin_corner_does_not_stop_the_episode(tmp_path):
+    """Turned by half a circle, the room has the same shape, and the dark hides its colours."""
+    box((0, 0, 0), (4, 3, 2.5), seed=1).export(tmp_path / "room.glb")
+    poses = [activeloc.level_pose(2, 1.5, 1, yaw) for yaw in np.arange(12) * np.pi / 6]
+    answer = activeloc.Estimate(activeloc.level_pose(0.6, 0.6, 1, 0.6))
+    fixed = type("Fixed", (FirstPose,), {"localize": lambda *_: answer})
+    options = {"up": "z", "localizer": fixed, "mapping_poses": poses, "observations": ("rgb",)}
+    verdicts = [
+        make(scene=tmp_path / "room.glb", light=light, **options).reset(
+            seed=0, options={"pose": pose}
+        )[1]["localized"]
+        for light in (1, "dark")
+        for pose in ((0.6, 0.6, 0.6), (3.4, 2.4, 0.6 + np.pi))
+    ]
+    assert verdicts == [True, False, False, False]
