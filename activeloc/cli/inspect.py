@@ -43,7 +43,7 @@ def _facts(world: "World") -> dict[str, str]:
     scene, plan, transform = world.scene, world.plan, world.scene.world_from_file
     axis, textures = np.abs(transform[2, :3]).argmax(), len(scene.surface.mipmap_starts) - 1
     parts = len(scene.part_names)
-    storeys = ", ".join(f"{number} at {z:.2f} m" for number, z in enumerate(plan.storeys))
+    storeys = ", ".join(f"{number} at {z:z.2f} m" for number, z in enumerate(plan.storeys))
     unnamed = assign_materials(scene, world.config.echo).default_share(scene)
     return {
         "Scene": scene.name,
@@ -86,7 +86,7 @@ def _draw(world: "World", path: Path) -> None:
         floor.arrow(x, y, *ahead, color="tab:red", width=0.02, length_includes_head=True)
         for column, image in enumerate(renderer.render(pose)):
             axes = figure.add_subplot(grid[row, 3 + column])
-            axes.imshow(image, **({"cmap": "magma_r", "vmin": 0, "vmax": 6} if column else {}))  # type: ignore[arg-type]
+            axes.imshow(image, **({"cmap": "magma_r", "vmin": 0} if column else {}))  # type: ignore[arg-type]
             axes.set(xticks=[], yticks=[], ylabel="" if column else f"View {row + 1}")
     with replacing(path) as draft:
         figure.savefig(draft)

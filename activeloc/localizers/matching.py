@@ -14,6 +14,7 @@ from activeloc.mapping.frame import Frame
 
 _KEYPOINTS = 1500
 _RATIO = 0.85
+_SMALL_PRODUCT = 100_000
 _INLIER_RAD = 0.008
 _LEAST_INLIERS = 8
 
@@ -43,7 +44,11 @@ class RootSift:
         """Mutual nearest descriptors that pass Lowe's ratio test."""
         if len(first.pixels) == 0 or len(second.pixels) < 2:
             return np.zeros(0, int), np.zeros(0, int)
-        squares = np.maximum(2 - 2 * first.descriptors @ second.descriptors.T, 0)
+        ours, theirs = first.descriptors, second.descriptors
+        # For a small product, waking BLAS's threads costs more than it saves.
+        is_large = len(ours) * len(theirs) > _SMALL_PRODUCT
+        products = ours @ theirs.T if is_large else np.einsum("ik,jk->ij", ours, theirs)
+        squares = np.maximum(2 - 2 * products, 0)
         nearest, (best, runner_up) = squares.argmin(1), np.partition(squares, 1, axis=1)[:, :2].T
         is_mutual = squares.argmin(axis=0)[nearest] == np.arange(len(nearest))
         kept = np.flatnonzero((best < _RATIO**2 * runner_up) & is_mutual)

@@ -62,8 +62,11 @@ class SceneModel(Shared):
         ranges = None
         if options:
             plan = {name.removeprefix(_PLAN): each for name, each in arrays.items()}
-            near_m, far_m = options["depth_range_m"]
-            ranges = RangeTable(FloorPlan(plan), options["camera_height_m"], (near_m, far_m))
+            try:
+                near_m, far_m = map(float, options["depth_range_m"])
+                ranges = RangeTable(FloorPlan(plan), options["camera_height_m"], (near_m, far_m))
+            except (KeyError, TypeError, ValueError) as error:
+                raise StorageError(f"The floor plan in {folder} is not whole.") from error
         return cls(Scene.from_parts("model", [mesh]), ranges)
 
     def save(self, folder: str | Path) -> None:

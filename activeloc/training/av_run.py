@@ -73,14 +73,15 @@ class Workshop:
         config, checkpoint = self.config, self.out / name / "checkpoint"
         schedule, teach = self._courses[name]
         with sole_use(self.out / name):
-            write_document(
-                self.out / _RUN_FILE, _FORMAT, {"config": config.model_dump(mode="json")}
-            )
             network = new_network(name, self._size, config.echo, config.seed)
             if "echo" in network.trunks and teach != self._surround:
                 network.adopt_encoder(self.network("surround"))
-            phases = self._size.schedule(schedule, config.epoch_share)
-            loss = train(network, teach(network), phases, name, config.seed, checkpoint)
+            lesson, phases = teach(network), self._size.schedule(schedule, config.epoch_share)
+            # Only now, so that a misspelt scene does not claim the folder.
+            write_document(
+                self.out / _RUN_FILE, _FORMAT, {"config": config.model_dump(mode="json")}
+            )
+            loss = train(network, lesson, phases, name, config.seed, checkpoint)
             save_network(self.out, name, network, {"loss": round(loss, 4)})
             shutil.rmtree(checkpoint)
 

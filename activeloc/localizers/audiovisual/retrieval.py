@@ -29,6 +29,11 @@ def describe(network: Network, readings: Array) -> Array:
     return network(network.features(dict.fromkeys(network.trunks, readings))).cpu().numpy()
 
 
+def _likeness(known: Array, own: Array) -> Array:
+    """Not by BLAS, whose threads would then spin against PyTorch's and double a query's time."""
+    return np.einsum("ij,j->i", known, own)
+
+
 class EchoRetrieval(AudioVisual):
     """Localizes by the echo alone. The best retrievals each give a pose, and those vote."""
 
@@ -64,7 +69,7 @@ class EchoRetrieval(AudioVisual):
     def echo_likeness(self, echo: Array) -> Array:
         """To each mapped view."""
         own = describe(self.network("echo-descriptor"), echo[None])[0]
-        return self._map.arrays["echo_descriptors"] @ own
+        return _likeness(self._map.arrays["echo_descriptors"], own)
 
     def _by_echo(self, echo: Array, likeness: Array) -> Estimate:
         known, relative = self._map.arrays, self.network("echo-relative")
@@ -131,8 +136,8 @@ class GatedRetrieval(EchoRetrieval):
 
     def sight(self, frame: Frame, echo_likeness: Array) -> Sighting:
         known, matcher = self._map.arrays, self._matcher
-        likeness = (
-            known["image_descriptors"] @ describe(self.network("netvlad"), frame.rgb[None])[0]
+        likeness = _likeness(
+            known["image_descriptors"], describe(self.network("netvlad"), frame.rgb[None])[0]
         )
         row = int(likeness.argmax())
         matched, _, inliers = pick_fields(Landmarks, known).locate(

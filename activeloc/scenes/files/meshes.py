@@ -144,7 +144,8 @@ class _Looks:
         image, alpha = self._decoded[id(picture)]
         uv = np.nan_to_num(np.asarray(visual.uv)[:, :2], True, 0, 0, 0) @ transform[:, :2].T
         part = dataclasses.replace(part, uv=uv + transform[:, 2], image=image)
-        if alpha is None or alpha.min() >= 255 * cutoff:
+        # Outside glTF nothing says that alpha is meant, and some programs leave it all at zero.
+        if alpha is None or alpha.min() >= 255 * cutoff or not (self._transforms or alpha.any()):
             return part
         return CutOutPart(**vars(part), is_solid=alpha >= 255 * cutoff)
 

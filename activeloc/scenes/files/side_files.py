@@ -15,6 +15,7 @@ from activeloc.scenes.textures import MAX_TEXTURE_SIDE
 _PICTURES = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "DDS", "PPM", "TGA")
 _NOT_PICTURES = (".mtl", ".bin")
 
+# Pillow's own limit is below ours.
 Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or float("inf"), MAX_TEXTURE_SIDE**2)  # type: ignore[assignment]
 
 
