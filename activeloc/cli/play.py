@@ -38,5 +38,5 @@ def play(
             _, _, terminated, truncated, info = env.step(_KEYS[key])
             if has_ended := terminated or truncated:
                 steps, errors = info["steps"], (info["position_error"], info["rotation_error"])
-                status = f"{verdict(info['is_success'], steps, *errors)}.  R: new episode."
-                print(status.capitalize(), flush=True)
+                status = f"Episode over: {verdict(info['is_success'], steps, *errors)}.  R: again."
+                print(status, flush=True)

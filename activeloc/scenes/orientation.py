@@ -49,21 +49,11 @@ def world_from_file(
         raise SceneError("all its triangles have no area.")
     low, high = _bulk_bounds(corners, weights)
     unit = scale or hints.scale or _guess_scale(float((high - low).min()))
-    centres, areas, low, high = (
-        unit * corners.mean(axis=1),
-        unit**2 * areas,
-        unit * low,
-        unit * high,
-    )
-    axis = (
-        up.removeprefix("+")
-        if up
-        else hints.up
-        if hints.is_sure
-        else _guess_up(up_scores(centres, areas, low, high), hints.up)
-    )
-    transform = np.eye(4)
-    turn = np.array(_WORLD_FROM_AXIS[axis], float)
+    centres, low, high = unit * corners.mean(axis=1), unit * low, unit * high
+    axis = up.removeprefix("+") if up else hints.up
+    if not (up or hints.is_sure):
+        axis = _guess_up(up_scores(centres, unit**2 * areas, low, high), hints.up)
+    transform, turn = np.eye(4), np.array(_WORLD_FROM_AXIS[axis], float)
     if not (scale or hints.scale):
         bottom, top = sorted((low @ turn[2], high @ turn[2]))
         _check_storeys(

@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 import activeloc
+from activeloc.benchmark.play import play_episode
+from activeloc.envs.env import ActiveLocEnv
 from activeloc.geometry.raycast import MISS, cast_rays
 from activeloc.render.noise import NoiseConfig, degrade
 from activeloc.scenes.scene import MeshPart, Scene
@@ -140,3 +142,12 @@ def test_noise_has_the_stated_sizes():
     assert not depth[0, :3].any() and depth[-1, -1] != 3
     assert depth[1:].std() == pytest.approx(0.0012 + 0.0019 * 2.6**2, rel=0.02)
     assert rgb.mean() == pytest.approx(50, abs=0.05) and rgb.std() == pytest.approx(2, rel=0.03)
+
+
+@pytest.mark.parametrize("backend", ["pyrender", "habitat"], indirect=True)
+def test_whole_episodes_run(room_path, backend):
+    agent = activeloc.make_agent("planner")
+    env = ActiveLocEnv(room_path, renderer=backend, starts="hard", observations=agent.observations)
+    outcomes = [play_episode(env, agent, seed) for seed in range(4)]
+    assert all(each.stopped and each.success for each in outcomes)
+    assert sum(each.steps for each in outcomes) > 0
