@@ -8,6 +8,7 @@ import pytest
 import activeloc
 from tests.support import HOME, furnished_room
 
+pytest.register_assert_rewrite("tests.scenes.room_checks")
 hypothesis.settings.register_profile(
     "quick", max_examples=25, derandomize=True, deadline=None, database=None
 )

@@ -70,8 +70,6 @@ class World(Shared):
         self.plan = floor_plan_of(
             self.scene, config.floor, config.camera_height_m, config.motion.radius_m
         )
-        self.ranges = RangeTable(self.plan, config.camera_height_m, config.depth_range_m)
-        self.pose_at = self.ranges.pose_at
         self.map_frame = MapFrame.around(self.plan, config.camera_height_m)
         self.sensors = Sensors(self.scene, config)
         self.motion = Motion(
@@ -121,6 +119,9 @@ class World(Shared):
     def with_localizer(self, spec: LocalizerSpec) -> "World":
         return prepare_world(self._recipe[0], self.config, spec, self._given)
 
+    def pose_at(self, place: Place) -> Array:
+        return self.ranges.pose_at(place)
+
     def mapping_frames(self, with_echo: bool = False) -> Sequence[Frame]:
         """Taken in full light, whatever the light of the episodes."""
         if self._given.frames is not None:
@@ -143,6 +144,10 @@ class World(Shared):
         return SceneModel(
             Scene("model", cached_arrays("models", self._model_key, fuse)), self.ranges
         )
+
+    @functools.cached_property
+    def ranges(self) -> RangeTable:
+        return RangeTable(self.plan, self.config.camera_height_m, self.config.depth_range_m)
 
     @functools.cached_property
     def color_shares(self) -> Array:

@@ -34,6 +34,13 @@ def transform_points(transform: Array, points: Array) -> Array:
     return moved
 
 
+def straightened(pose: Array) -> Array:
+    """A copy whose rotation is the nearest orthonormal one."""
+    rigid, (left, _, right) = pose.copy(), np.linalg.svd(pose[:3, :3])
+    rigid[:3, :3] = left @ right
+    return rigid
+
+
 def pose_error(estimate: Array, truth: Array) -> tuple[float, float]:
     """The distance in metres and the angle in degrees between two poses."""
     a, b = estimate.tolist(), truth.tolist()

@@ -12,7 +12,7 @@ from activeloc.core.arrays import Array
 from activeloc.core.errors import ConfigError, RecordingError
 from activeloc.core.parallel import thread_map
 from activeloc.geometry.camera import Camera
-from activeloc.geometry.poses import as_pose
+from activeloc.geometry.poses import as_pose, straightened
 from activeloc.mapping.frame import Frame, shared_view
 from activeloc.mapping.layouts import Shot, find_shots, read_numbers
 
@@ -131,11 +131,7 @@ def _read_pose(shot: Shot) -> Array:
         raise RecordingError(
             f"{name} has no pose: it must be a finite 4×4 rotation and translation."
         ) from None
-    left, _, right = np.linalg.svd(
-        rigid[:3, :3]
-    )  # Trackers' rotations drift from being orthonormal.
-    rigid[:3, :3] = left @ right
-    return rigid
+    return straightened(rigid)  # Trackers' rotations drift from being orthonormal.
 
 
 def _read_image(path: Path) -> Image.Image:

@@ -27,7 +27,10 @@ class FloorPlan(Shared):
     @property
     def fingerprint(self) -> str:
         return digest(
-            {name: self.arrays()[name] for name in ("free", "ground", "clearance", "origin")}
+            {
+                name: np.asarray(getattr(self, name))
+                for name in ("free", "ground", "clearance", "origin")
+            }
         )
 
     def arrays(self) -> dict[str, Array]:

@@ -8,6 +8,7 @@ from scipy import special
 
 from activeloc.core.arrays import Array, pick_fields
 from activeloc.core.tensors import on_device
+from activeloc.geometry.poses import straightened
 from activeloc.localizers.audiovisual.base import AudioVisual, mapped_echoes
 from activeloc.localizers.audiovisual.gates import choose, make_matcher, pose_numbers
 from activeloc.localizers.audiovisual.networks import Network
@@ -89,9 +90,7 @@ def _clusters(poses: Array, weights: Array) -> list[Hypothesis]:
     found: list[Hypothesis] = []
     while weights.any() and len(found) < _HYPOTHESES:
         members = weights * are_alike[(are_alike @ weights).argmax()]
-        mean = np.average(poses, axis=0, weights=members)
-        left, _, right = np.linalg.svd(mean[:3, :3])
-        mean[:3, :3] = left @ right
+        mean = straightened(np.average(poses, axis=0, weights=members))
         found.append(Hypothesis(mean, float(members.sum())))
         weights = weights - members
     return found
