@@ -7,7 +7,7 @@ import numpy as np
 from activeloc.agents.protocol import Observed, StepAgent, per_scene
 from activeloc.core.arrays import Array
 from activeloc.geometry.planar import Pose2D
-from activeloc.mapping.scans import Scan
+from activeloc.mapping.scan import Scan
 from activeloc.tracking.briefing import Briefing
 
 _SIGMA_M = 0.2

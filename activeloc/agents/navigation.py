@@ -1,6 +1,8 @@
 """Counts the actions that it takes to reach a goal, by place and heading."""
 
+import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage, sparse, spatial
@@ -14,9 +16,23 @@ from activeloc.tracking.briefing import Briefing
 UNREACHABLE = 1e3
 _CAUTION_M = 0.15
 _CAUTION_STEPS = 1.5
+_MARGIN_STEPS = 40.0  # For each metre of the robot that overlaps an obstacle.
+_UNMAPPED_STEPS, _OBSTACLE_STEPS = 1.0, 40.0
 _RETRY_STEPS = 5.0
+_PATIENCE = 4
 _SURE, _CENTRAL = 0.85, 0.75  # As shares of the best in the scene.
 _NEARBY = CELL_M * (np.array(sorted(np.ndindex(7, 7), key=lambda at: math.dist(at, (3, 3)))) - 3)
+
+
+class Terrain(NamedTuple):
+    """A `StepField` that reaches every cell of the plan, for a robot that may be off it."""
+
+    nodes: Array  # Each cell's row of the next two: that of the nearest free cell.
+    steps: Array  # (nodes, headings)
+    goals: Array
+    detours: Array  # Each cell's steps to that free cell,
+    tolls: Array  # and the steps more that it costs to enter.
+    origin: tuple[float, float]
 
 
 class StepField:
@@ -55,6 +71,18 @@ class StepField:
         return np.stack(
             [onward[:, most], costs[:, most + 1 :].min(axis=1), costs[:, :most].min(axis=1)], axis=1
         )
+
+    @functools.cached_property
+    def terrain(self) -> Terrain:
+        plan = self._plan
+        gaps, nearest = plan.to_free_space()
+        # The plan may be wrong and the pose a little off, so nothing is quite impassable.
+        solid = np.where(plan.unknown, _UNMAPPED_STEPS, _OBSTACLE_STEPS)
+        off_plan = np.where(plan.clearance > 0, _CAUTION_STEPS + _MARGIN_STEPS * gaps, solid)
+        tolls = np.where(plan.free, self._tolls[self._nodes] - 1, off_plan)
+        grids = (each.astype(np.float32) for each in (2 * gaps / self._forward_m, tolls))
+        nodes = self._nodes[nearest].astype(np.int32)
+        return Terrain(nodes, self._steps, self._goals, next(grids), next(grids), plan.origin)
 
     def nearest_free(self, places: Array) -> Array:
         """Moves places that are just inside an obstacle's margin out of it."""
@@ -119,7 +147,7 @@ def view_costs(chances: Array, least_share: float = 0.4) -> Array:
 
 @per_scene
 def known_chances(briefing: Briefing) -> Array:
-    return view_chances(briefing, briefing.uncertainty)
+    return view_chances(briefing, 1 - briefing.chances)
 
 
 @per_scene
@@ -137,6 +165,11 @@ def sure_view_field(briefing: Briefing) -> StepField:
 def central_view_field(briefing: Briefing) -> StepField:
     """Steps to the sure views of places where most headings localize."""
     costs = view_costs(known_chances(briefing), _SURE)
-    successes = 1 - briefing.uncertainty.mean(axis=1, keepdims=True)
+    successes = briefing.chances.mean(axis=1, keepdims=True)
     best = successes.max(where=np.isfinite(costs).any(axis=1, keepdims=True), initial=0)
     return StepField(briefing, np.where(successes >= _CENTRAL * best, costs, np.inf))
+
+
+def goal_field(briefing: Briefing, arrivals: int) -> StepField:
+    """Views at the edge of the map may not localize after all. Then only its middle will do."""
+    return (central_view_field if arrivals >= _PATIENCE else sure_view_field)(briefing)

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import Field
 
-from activeloc.agents import planner
+from activeloc.agents import guide
 from activeloc.agents.anl import ACTION_HISTORY, BELIEF_SHAPE, NeuralBelief
 from activeloc.agents.egocentric import egocentric_camera_map, egocentric_world_map
 from activeloc.agents.navigation import hopeful_view_field, known_chances
@@ -16,7 +16,8 @@ from activeloc.audio.signals import echo_image
 from activeloc.core.arrays import Array
 from activeloc.core.config import Options
 from activeloc.geometry.planar import Pose2D
-from activeloc.mapping.scans import BEAMS
+from activeloc.mapping.scan import BEAMS
+from activeloc.tracking.belief import SAME, SAMPLES, modes_of
 from activeloc.tracking.briefing import Briefing
 
 Input = Literal[
@@ -37,7 +38,7 @@ _NEEDS = {
     "camera_map": ("camera_map", "pose_estimate"),
     "world_map": ("world_map", "pose_estimate"),
     "motion": ("collided", "pose_estimate"),
-    "guide": planner.OBSERVATIONS,
+    "guide": guide.OBSERVATIONS,
     "belief": ("rgb", "depth", "collided"),
 }
 _POINT_GAINS = (4, 4, 4, 1, 1, 1)  # Map coordinates of what is near are small.
@@ -52,7 +53,7 @@ _SIZES = {  # The map's side and reach, the points, and an image's height and wi
 class PolicySpec(Options):
     """`motion` is the last action, a collision and the estimate's quality.
 
-    `guide` sums up the planner's belief on the floor plan. `belief` is ANL's.
+    `guide` sums up the tracker's belief on the floor plan. `belief` is ANL's.
     """
 
     inputs: Annotated[tuple[Input, ...], Field(min_length=1)] = PAPER_INPUTS
@@ -90,7 +91,7 @@ class PolicyInputs:
 
     def __init__(self, spec: PolicySpec, briefing: Briefing, rng: np.random.Generator) -> None:
         self._spec, self._briefing = spec, briefing
-        self._guide = planner.Guide(briefing, rng)
+        self._guide = guide.Guide(briefing, rng)
         self.belief = NeuralBelief(briefing) if "belief" in spec.inputs else None
 
     def __call__(self, observation: Observed, last_action: int | None) -> dict[str, Array]:
@@ -148,13 +149,14 @@ class PolicyInputs:
         hopeful_waste, hopeful_steps = guide.vote(hopeful_view_field(briefing))
         estimate = briefing.place_of(seen["pose_hypotheses"][0])
         counts = [guide.steps, hopeful_steps, guide.failed_arrivals, *guide.penalties()]
-        likeliest = next(guide.belief.modes())[0]
+        likeliest = next(modes_of(guide.samples), (0.0,))[0]
+        at_estimate = estimate.is_near(guide.samples, *SAME).sum() / SAMPLES
         return np.concatenate(
             [
                 np.sqrt(guide.waste),
                 np.sqrt(hopeful_waste),
                 np.log1p(counts) / 2,
-                [likeliest, guide.belief.chance(estimate), seen["pose_hypotheses"][0, -1]],
+                [likeliest, at_estimate, seen["pose_hypotheses"][0, -1]],
                 *(self._glances(steps) for steps in (0, 2)),
                 np.log(guide.scan.ranges + 0.3) / 2,
             ]

@@ -102,5 +102,5 @@ class StepAgent(BaseAgent):
         return Action.STOP if is_left_with_no_move else self.actions.encode(choice)
 
     @abc.abstractmethod
-    def choose(self, observation: Observed) -> int:
-        """An `Action`, or its number."""
+    def choose(self, observation: Observed) -> int | str:
+        """An `Action`, its number, or the name of another of the env's moves."""

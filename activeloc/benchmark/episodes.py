@@ -24,6 +24,7 @@ from activeloc.scenes.loading import expand_sources, load_scene
 from activeloc.scenes.scene import Scene
 from activeloc.sim.map_scene import MapScene, load_scene_or_map
 from activeloc.sim.world import GivenMapping, World
+from activeloc.tracking.config import without_retired
 
 Starts = Literal["hard", "random"]
 SceneName = str | os.PathLike[str]
@@ -163,6 +164,10 @@ class EpisodeSet(_Record, frozen=True):
         )
 
     @property
+    def config(self) -> EnvConfig:
+        return EnvConfig(**without_retired(self.options))
+
+    @property
     def fingerprint(self) -> str:
         """A hash of the scenes' geometry and looks, the mapping poses, the starts and the task."""
         scenes = [
@@ -179,7 +184,7 @@ class EpisodeSet(_Record, frozen=True):
 
     def with_options(self, **options: Any) -> Self:
         """The same starts in another task."""
-        config = EnvConfig(**self.options).replace(**options)
+        config = self.config.replace(**options)
         return self.model_copy(update={"options": config.model_dump(mode="json", exclude=_PER_RUN)})
 
     def remapped(self, config: EnvConfig) -> Self:

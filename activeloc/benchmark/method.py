@@ -14,6 +14,7 @@ class Method(pydantic.BaseModel, frozen=True):
     localizer: str
     agent: str
     stop: str
+    verdict: int = 1  # The version of the stop rule "verified".
     floor_plan: str = "exact"
     privileged: bool
     own_answer: bool

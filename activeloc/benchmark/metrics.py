@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from activeloc.benchmark import calibration
 from activeloc.benchmark.intervals import difference_interval, share_interval
 from activeloc.benchmark.tasks import Episode
 from activeloc.core.arrays import Array
@@ -37,6 +38,10 @@ def budget_curve(episodes: ByScene, most_steps: int) -> Array:
     )
 
 
+def calibration_curve(episodes: ByScene) -> Array:
+    return calibration.curve(each.default.calibration for scene in episodes for each in scene)
+
+
 def summarize(episodes: ByScene) -> dict[str, Any]:
     """One method's figures. None stands for a figure that no episode defines."""
 
@@ -65,12 +70,14 @@ def summarize(episodes: ByScene) -> dict[str, Any]:
         "steps_all": _mean([each.steps for each in own]),
         "median_position_error": _median([each.position_error for each in own]),
         "median_rotation_error": _median([each.rotation_error for each in own]),
+        "right_stops": _mean([each.stopped and each.success for each in own]),
         "false_stops": _mean([each.stopped and not each.success for each in own]),
         "stop_precision": _mean([each.success for each in default if each.stopped]),
         "stop_recall": _ratio(
             sum(each.accepted_estimates for each in default),
             sum(each.right_estimates for each in default),
         ),
+        "calibration_error": calibration.expected_error(calibration_curve(episodes)),
         "collisions": _mean([each.collisions for each in own]),
         "ms_per_step": _ratio(
             1000 * sum(each.seconds for each in own if each.steps),

@@ -11,6 +11,7 @@ import pydantic
 from activeloc.agents.actions import Action
 from activeloc.agents.protocol import Agent
 from activeloc.agents.registry import is_privileged
+from activeloc.benchmark.calibration import tally
 from activeloc.core.errors import ActiveLocError, PluginError
 from activeloc.core.plugins import plugin_errors
 from activeloc.envs.env import ActiveLocEnv, Info
@@ -26,6 +27,7 @@ class Outcome(pydantic.BaseModel, frozen=True):
     collisions: int = 0
     right_estimates: int = 0  # Frames whose estimate was right,
     accepted_estimates: int = 0  # and those of them that the stop rule accepted.
+    calibration: list[tuple[int, int, float, int]] = []  # As `calibration.tally` gives it.
     seconds: float = 0.0
     path: list[tuple[float, float]] = []
     failure: str | None = None  # What a plug-in raised, or how it crashed.
@@ -78,6 +80,9 @@ def play_episode(
         collisions=sum(each["collided"] for each in infos),
         right_estimates=sum(each["is_success"] for each in infos),
         accepted_estimates=sum(each["is_success"] and each["localized"] for each in infos),
+        calibration=tally(
+            *([each[name] for each in infos] for name in ("probability", "is_success"))
+        ),
         seconds=time.perf_counter() - began,
         path=np.round([each["true_pose"][:2, 3] for each in infos], 2).tolist(),
     )

@@ -15,7 +15,7 @@ from activeloc.core.errors import StorageError
 from activeloc.core.storage import read_document, replacing, write_document
 from activeloc.sim.conditions import Strengths
 
-_FORMAT = ("activeloc-results", 1)
+_FORMAT = ("activeloc-results", 2)
 
 
 class Results(pydantic.BaseModel, frozen=True):
@@ -35,6 +35,15 @@ class Results(pydantic.BaseModel, frozen=True):
             f"{name} (scene {number})" if names.count(name) > 1 else name
             for number, name in enumerate(names, 1)
         ]
+
+    @pydantic.field_validator("methods")
+    @classmethod
+    def _share_a_verdict(cls, methods: list[Method]) -> list[Method]:
+        if len({method.verdict for method in methods}) > 1:
+            raise StorageError(
+                "These methods had different versions of the verdict. Run them again."
+            )
+        return methods
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
@@ -74,9 +83,8 @@ class Results(pydantic.BaseModel, frozen=True):
         count = self.methods[0].summary["episodes"]
         size = f"{count} episodes in {len(self.scenes)} scene(s)"
         conditions = Strengths(**self.config.get("conditions", {}))
-        return (
-            f"{self.episode_set} ({self.fingerprint}): {size}. Conditions: {conditions}.{changes}"
-        )
+        task = f"Conditions: {conditions}. Verdict: version {self.methods[0].verdict}."
+        return f"{self.episode_set} ({self.fingerprint}): {size}. {task}{changes}"
 
     @property
     def failures(self) -> dict[str, list[str]]:
@@ -111,10 +119,11 @@ class Results(pydantic.BaseModel, frozen=True):
                 "localizer": method.localizer,
                 "agent": method.agent,
                 "floor_plan": method.floor_plan,
+                "verdict": method.verdict,
                 "scene": scene,
                 "episode": each.index,
             }
-            | each.own.model_dump(exclude={"path", "traceback"})
+            | each.own.model_dump(exclude={"path", "traceback", "calibration"})
             | {
                 f"default_rule_{name}": getattr(each.default, name)
                 for name in ("success", "steps", "stopped")

@@ -25,6 +25,7 @@ from activeloc.core.locks import sole_use
 from activeloc.core.parallel import progress, usable_cores
 from activeloc.envs.config import EnvConfig
 from activeloc.localizers.registry import LocalizerSpec
+from activeloc.tracking import probability
 
 _BLOCK = 25
 
@@ -78,7 +79,7 @@ def run_benchmark(
             stack.enter_context(sole_use(Path(out, "blocks")))
             stored = StoredBlocks(Path(out, "blocks"))
         episode_set = select_episodes(scenes, episodes, starts, first_scenes, options)
-        config = EnvConfig(**episode_set.options).replace(**options)
+        config = episode_set.config.replace(**options)
         found = [scene.as_found(config) for scene in progress(episode_set.scenes, "Scenes")]
         plan = _plan(found, episodes, config, *entrants, timeout)
         results = Results(
@@ -178,6 +179,7 @@ def _complete(plan: _Plan, pool: Pool, stored: StoredBlocks | None) -> list[Meth
                 localizer=labels.localizer,
                 agent=labels.agent,
                 stop=first.own_rule,
+                verdict=probability.VERSION,
                 floor_plan=Path(first.config.floor_plan).name,
                 privileged=first.agent.privileged,
                 own_answer=first.agent.own_answer,

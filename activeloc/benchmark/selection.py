@@ -46,7 +46,7 @@ def select_episodes(
     stored = EpisodeSet.bundled(bundled) if bundled else _saved_set(names)
     if stored is None:
         return draw(expand_sources(names), options)
-    before = EnvConfig(**stored.options)
+    before = stored.config
     config = before.replace(**options)
     moved = _changed(before, config, _START_OPTIONS + _GRID_OPTIONS * config.motion.grid)
     # Version 1 tells the kind of its starts by its name alone.

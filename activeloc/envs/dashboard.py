@@ -12,6 +12,8 @@ from activeloc.core.arrays import Array
 from activeloc.envs import top_views
 from activeloc.envs.episode import Episode
 from activeloc.envs.top_views import BACKGROUND, SIDE, colored
+from activeloc.geometry.images import DEPTH
+from activeloc.mapping.model import ICP_WIDTH
 from activeloc.tracking.prior_map import PriorMap
 
 _VIEW = (240, 180)
@@ -25,8 +27,11 @@ _SPECTROGRAM_DB = (-45.0, 25.0)
 def draw_dashboard(episode: Episode) -> Array:
     """(H, W, 3) uint8. Its size does not depend on the scene or the options."""
     state, prior = episode.state, episode.tracker.prior_map
-    farthest, alignment = prior.config.depth_range_m[1], state.fix.verdict.alignment
-    residual = alignment.residual if alignment else np.full((3, 4), np.nan)
+    farthest, residual = prior.config.depth_range_m[1], np.full((3, 4), np.nan)
+    if estimate := state.fix.estimate:
+        image, camera = state.frame.binned(ICP_WIDTH)
+        seen, known = image.plane(DEPTH), prior.model.render(estimate.pose, camera)[1]
+        residual = np.where((seen > 0) & (known > 0), seen - known, np.nan)
     expected_rgb, expected_depth = prior.model.render(state.true_pose, prior.camera.at_most(320))
 
     def depth_image(depth: Array) -> Image.Image:

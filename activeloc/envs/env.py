@@ -241,6 +241,7 @@ class ActiveLocEnv(gym.Env[Observations, Any]):
             "rotation_error": state.error[1],
             "is_success": state.is_success,
             "localized": state.fix.localized,
+            "probability": state.fix.probability,
             "collided": state.collided,
             "steps": state.steps,
             "scene": self._scene,

@@ -19,7 +19,7 @@ from activeloc.sim.config import WorldConfig
 from activeloc.sim.starts import hard_start_cells
 from activeloc.sim.world import GivenMapping, World
 from activeloc.tracking.config import MapConfig, TrackerConfig
-from activeloc.tracking.fitting import Survey, fit_localizer, fuse_model
+from activeloc.tracking.fitting import Survey, fit_localizer, fuse_model, trust_in
 from activeloc.tracking.prior_map import PriorMap
 
 _PREPARED: weakref.WeakValueDictionary[str, PreparedScene] = weakref.WeakValueDictionary()
@@ -91,7 +91,7 @@ class PreparedScene(Shared):
             fit_localizer(_survey(self.world), model, self._spec, self.key),
             self._spec,
             model.ranges,
-            color_noise=config.noise.color,
+            trust=trust_in(model, _survey(self.world), config.mapping.voxel_m),
             world_from_recording=np.eye(4),
             key=self.key,
         )

@@ -1,28 +1,29 @@
 """What ICP found, and how good that is."""
 
 import dataclasses
+import functools
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import PositiveFloat
 
 from activeloc.core.arrays import Array
-from activeloc.core.config import Options, Share
+from activeloc.geometry.appearance import Appearance
 
-_LEAST_HOLD = 0.1
-
-
-class FitLimits(Options):
-    """What it takes for a view to match its reference, and to pin its pose down."""
-
-    max_spread: PositiveFloat = 0.06
-    min_agreement: Share = 0.2
-    max_mismatch: Share = 0.3
-    max_conflict: Share = 0.15  # Of the overlap.
-    max_color_conflict: Share = 0.17  # Of the agreement.
-    max_color_offset: PositiveFloat = 0.3
+SCALE_SIGMA = 0.01  # How far a depth camera's scale is expected to be from the map's.
+SCALE_PRIOR = np.diag([0.0] * 6 + [SCALE_SIGMA**-2])
+_LEAST_HOLD = 0.04
+_FIRM = 0.06  # A spread.
 
 
-USUAL_LIMITS = FitLimits()
+class Residuals(NamedTuple):
+    """How a sensor usually differs from the model at the right pose."""
+
+    color_weight: float = 1.0  # Of shading against shape. At 0, shape alone moves the pose.
+    depth: float = 1.0  # Times a Kinect's deviation.
+    drift_m: float = 0.0  # How far ICP strays from the mapping poses.
+    pattern_conflict: float = 0.0  # The usual `Appearance.flaws`.
+    shade_step: float = 0.0
+    tint_step: float = 0.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,19 +31,20 @@ class Alignment:
     """Shares are of the observed pixels that have a depth."""
 
     correction: Array  # 4×4 reference_from_observed
-    residual: Array  # (H, W) metres between the surfaces before the correction; NaN where unknown
-    information: Array  # The lower triangle of the inverse of `covariance`, row by row.
+    raw_information: Array  # Noise can leave it a little negative.
+    appearance: Appearance  # Less the sensor's usual flaws.
+    depth_scale: float  # What the observed depth must be multiplied by.
+    seen: float  # The share of all pixels that have a depth.
     overlap: float  # The share that lands on the reference.
-    agreement: float  # The share that matches it in geometry.
+    agreement: float  # The share that matches it in shape.
     conflict: float  # The share that lies behind it, and so could not have been seen.
-    color_conflict: float  # The share that matches in geometry and differs in colour.
-    color_offset: float  # The largest mean difference of a channel there; 1 is a conflict.
-    spread: float  # How loosely the structure that both images share holds the pose; about metres.
+    misfit: float  # The mean gap of what agrees, in deviations,
+    distance_m: float  # and its mean depth.
 
     @property
-    def mismatch(self) -> float:
-        """The share of the overlap that differs in geometry or in colour."""
-        return 1 - (self.agreement - self.color_conflict) / max(self.overlap, 1e-9)
+    def occlusion(self) -> float:
+        """The share that lies in front of the reference, as people and new things do."""
+        return self.overlap - self.agreement - self.conflict
 
     @property
     def has_hold(self) -> bool:
@@ -50,37 +52,35 @@ class Alignment:
         return self.agreement > _LEAST_HOLD
 
     @property
+    def is_convincing(self) -> bool:
+        """Whether the view matches its reference, and pins its pose down."""
+        is_close = self.agreement > max(0.2, 0.7 * self.overlap)
+        return is_close and self.spread < _FIRM and self.log_odds > 1.5 * self.agreement
+
+    @functools.cached_property
     def log_odds(self) -> float:
         """Roughly, that the corrected pose is right; 0 where the reference is empty."""
-        matching, limits = self.agreement - self.color_conflict, USUAL_LIMITS
-        in_front = self.overlap - self.agreement - self.conflict
-        tinted = self.agreement * min(max(self.color_offset - limits.max_color_offset, 0), 1)
-        against = 8 * (self.conflict + self.color_conflict + tinted) + 3 * in_front
-        return matching * (4 if self.spread < limits.max_spread else 1) - against
+        looks = self.appearance
+        odd_light = max(looks.tint_step - 0.01, 0) * 30 + max(looks.tint - 0.2, 0) * 5
+        support = self.agreement * (1 + (self.spread < _FIRM) + looks.same_color - odd_light)
+        support += 8 * (looks.pattern_match - looks.pattern_conflict)
+        return support - 5 * self.conflict - 1.5 * self.occlusion
 
-    @property
-    def covariance(self) -> Array:
-        """6×6, of the corrected camera's shift and rotation vector, along the reference's axes.
+    @functools.cached_property
+    def information(self) -> Array:
+        """7×7, on the camera's shift and rotation vector along the reference's axes, and the scale.
 
-        A motion that the view leaves free gets a deviation of one metre or radian.
+        Only structure that both images share counts.
         """
-        matrix = np.zeros((6, 6))
-        matrix[np.tril_indices(6)] = np.nan_to_num(self.information)
-        strengths, motions = np.linalg.eigh(matrix, "L")
-        return motions / np.maximum(strengths, 1) @ motions.T
+        strengths, motions = np.linalg.eigh(self.raw_information)
+        return motions * np.maximum(strengths, 1) @ motions.T
 
-    def flaws(self, limits: FitLimits = USUAL_LIMITS) -> dict[str, float]:
-        """The figures that are past their limits."""
-        excesses = (
-            ("spread", self.spread, limits.max_spread),
-            ("mismatch", self.mismatch, limits.max_mismatch),
-            ("depth_conflict", self.conflict / max(self.overlap, 1e-9), limits.max_conflict),
-            (
-                "color_conflict",
-                self.color_conflict / max(self.agreement, 1e-9),
-                limits.max_color_conflict,
-            ),
-            ("color_offset", self.color_offset, limits.max_color_offset),
-        )
-        flaws = {"agreement": self.agreement} if self.agreement < limits.min_agreement else {}
-        return flaws | {name: figure for name, figure, most in excesses if not figure <= most}
+    @functools.cached_property
+    def covariance(self) -> Array:
+        """6×6. A motion that the view leaves free gets a deviation of one metre or radian."""
+        return np.linalg.inv(self.information + SCALE_PRIOR)[:6, :6]
+
+    @functools.cached_property
+    def spread(self) -> float:
+        """How loosely the view holds the pose, in about metres."""
+        return min(float(self.covariance.trace()) ** 0.5, 1.0) if self.has_hold else 1.0

@@ -13,6 +13,7 @@ from activeloc.core.arrays import Array, frozen
 from activeloc.core.errors import ConfigError
 from activeloc.geometry.camera import Camera
 from activeloc.geometry.images import RgbdImage, bin_image
+from activeloc.geometry.patches import patches_of
 from activeloc.geometry.planar import Pitches, camera_motion, planar_motion
 from activeloc.geometry.poses import as_pose, transform_points
 
@@ -166,8 +167,15 @@ class Frame:
             )
         return self._binned[factor]
 
+    def patches(self, width: int) -> Array:
+        """That image, as ICP reads it."""
+        image, camera = self.binned(width)
+        if camera not in self._binned:
+            self._binned[camera] = patches_of(image, camera.intrinsics)
+        return self._binned[camera]
+
     @functools.cached_property
-    def _binned(self) -> dict[int, tuple[RgbdImage, Camera]]:
+    def _binned(self) -> dict[int | Camera, Any]:
         return {}
 
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from activeloc.core.arrays import Array
+from activeloc.core.arrays import Array, frozen
 from activeloc.geometry.poses import level_pose, planar_pose, tilted, wrap_angle
-from activeloc.kernels.jit import inline
+from activeloc.kernels.jit import inline, kernel
 
 _FACING_X = level_pose(0, 0, 0, 0)
 
@@ -43,8 +43,20 @@ class Pose2D(NamedTuple):
 
     def is_near(self, others: Array, metres: float, radians: float) -> Array:
         """Which of (n, 3) poses are this one, to within those limits."""
-        squares = np.square(others[:, 0] - self.x) + np.square(others[:, 1] - self.y)
-        return (squares < metres**2) & (np.cos(others[:, 2] - self.yaw) > math.cos(radians))
+        are_near = np.empty(len(others), bool)
+        _find_near(
+            frozen(others, np.float32), (*map(float, self), float(metres), float(radians)), are_near
+        )
+        return are_near
+
+
+@kernel
+def _find_near(others: Array, around: tuple[float, ...], are_near: Array) -> None:
+    x, y, yaw, metres, radians = around
+    for row in range(len(others)):
+        turns = (others[row, 2] - yaw) * (1 / math.tau)
+        is_close = (others[row, 0] - x) ** 2 + (others[row, 1] - y) ** 2 < metres**2
+        are_near[row] = is_close & (abs(turns - np.rint(turns)) * math.tau < radians)
 
 
 def camera_motion(forward: float, left: float, turn: float, pitches: Pitches = (0, 0)) -> Array:

@@ -1,6 +1,7 @@
 """Poses are 4×4 `world_from_camera` matrices with OpenCV axes, in a Z-up world."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import numpy.typing as npt
@@ -62,6 +63,24 @@ def straightened(pose: Array) -> Array:
     rigid, (left, _, right) = pose.copy(), np.linalg.svd(pose[:3, :3])
     rigid[:3, :3] = left @ right
     return rigid
+
+
+def twist_of(motion: Array) -> tuple[float, ...]:
+    """The shift and the rotation vector of a motion that turns by well under half a circle."""
+    (a, b, c, x), (d, e, f, y), (g, h, i, z), _ = motion.tolist()
+    sines = (h - f) / 2, (c - g) / 2, (d - b) / 2
+    sine = math.hypot(*sines)
+    per_sine = math.atan2(sine, (a + e + i - 1) / 2) / sine if sine else 1.0
+    return x, y, z, sines[0] * per_sine, sines[1] * per_sine, sines[2] * per_sine
+
+
+def pose_of_twist(twist: Sequence[float]) -> Array:
+    """The inverse of `twist_of`."""
+    import cv2
+
+    motion = np.eye(4)
+    motion[:3, 3], motion[:3, :3] = twist[:3], cv2.Rodrigues(np.array(twist[3:]))[0]
+    return motion
 
 
 def pose_error(estimate: Array, truth: Array) -> tuple[float, float]:

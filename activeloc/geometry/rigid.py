@@ -1,7 +1,7 @@
 """Least squares over rigid motions, sixteen problems or sixteen partial sums at a time.
 
-A motion is a shift and a rotation vector. Its normal equations are kept in stack memory as the
-lower triangle of the 6×6 matrix, row by row, and then the right-hand side.
+A motion is a shift and a rotation vector, and a scale may be a seventh unknown. The normal
+equations are kept in stack memory: the matrix's lower triangle, by rows, and the right-hand side.
 """
 
 import numpy as np
@@ -23,9 +23,9 @@ from activeloc.kernels import lanes
 from activeloc.kernels.jit import inline, subroutine
 from activeloc.kernels.lanes import WIDTH, Floats, Pointer
 
-SYSTEM_SIZE = 27 * WIDTH
-_RIGHT_SIDE = 21
-_SOLUTION_SIZE = 6 * WIDTH
+SYSTEM_SIZE = 35 * WIDTH
+_RIGHT_SIDE = 28
+_SOLUTION_SIZE = 7 * WIDTH
 
 # The world vectors of a camera's x, y and z axes, and its position.
 Motion = tuple[Matrix, Vector]
@@ -38,7 +38,7 @@ def clear(system: Pointer) -> None:
 
 
 @inline
-def _entry(row: int, column: int) -> int:
+def entry(row: int, column: int) -> int:
     return (row * (row + 1) // 2 + column) * WIDTH
 
 
@@ -56,12 +56,19 @@ def jacobian(point: Vector, direction: Vector) -> tuple[Floats, ...]:
 @inline
 def add_row(system: Pointer, slopes: tuple[Floats, ...], wanted: Floats, weight: Floats) -> None:
     """Asks for `slopes · motion = wanted`."""
-    for row in range(6):
+    for row in range(len(slopes)):
         weighted = slopes[row] * weight
         _add(system, (_RIGHT_SIDE + row) * WIDTH, weighted * wanted)
-        for column in range(6):
+        for column in range(len(slopes)):
             if column <= row:
-                _add(system, _entry(row, column), weighted * slopes[column])
+                _add(system, entry(row, column), weighted * slopes[column])
+
+
+@inline
+def hold(system: Pointer, unknown: int, wanted: float, weight: float) -> None:
+    """Asks for one unknown to be `wanted`."""
+    _add(system, entry(unknown, unknown), lanes.splat(weight))
+    _add(system, (_RIGHT_SIDE + unknown) * WIDTH, lanes.splat(weight * wanted))
 
 
 @inline
@@ -72,59 +79,39 @@ def pool_lanes(system: Pointer) -> None:
 
 
 @subroutine
-def _factor(system: Pointer, damping: float) -> None:
+def _factor(system: Pointer, damping: float, size: int) -> None:
     """Cholesky in place, with reciprocals on the diagonal."""
-    for row in range(6):
+    for row in range(size):
         for column in range(row + 1):
-            value = lanes.load(system, _entry(row, column))
+            value = lanes.load(system, entry(row, column))
             for inner in range(column):
-                value -= lanes.load(system, _entry(row, inner)) * lanes.load(
-                    system, _entry(column, inner)
+                value -= lanes.load(system, entry(row, inner)) * lanes.load(
+                    system, entry(column, inner)
                 )
             if column < row:
-                value *= lanes.load(system, _entry(column, column))
+                value *= lanes.load(system, entry(column, column))
             else:
                 value = 1.0 / lanes.sqrt(lanes.maximum(value + damping, damping))
-            lanes.store(system, _entry(row, column), value)
+            lanes.store(system, entry(row, column), value)
 
 
 @inline
-def _forward(system: Pointer, x: Pointer) -> None:
-    for row in range(6):
-        value = lanes.load(x, row * WIDTH)
-        for column in range(row):
-            value -= lanes.load(system, _entry(row, column)) * lanes.load(x, column * WIDTH)
-        lanes.store(x, row * WIDTH, value * lanes.load(system, _entry(row, row)))
-
-
-@inline
-def solve(system: Pointer, damping: float) -> tuple[Vector, Vector]:
-    """The shift and the rotation vector. Damping holds still what the rows leave free."""
+def solve(system: Pointer, damping: float, size: int) -> tuple[Vector, Vector, Floats]:
+    """The shift, the rotation vector and the last unknown. Damping holds what rows leave free."""
     x = lanes.local(_SOLUTION_SIZE, np.float32)
-    for row in range(6):
-        lanes.store(x, row * WIDTH, lanes.load(system, (_RIGHT_SIDE + row) * WIDTH))
-    _factor(system, damping)
-    _forward(system, x)
-    for row in range(5, -1, -1):
+    _factor(system, damping, size)
+    for row in range(size):
+        value = lanes.load(system, (_RIGHT_SIDE + row) * WIDTH)
+        for column in range(row):
+            value -= lanes.load(system, entry(row, column)) * lanes.load(x, column * WIDTH)
+        lanes.store(x, row * WIDTH, value * lanes.load(system, entry(row, row)))
+    for row in range(size - 1, -1, -1):
         value = lanes.load(x, row * WIDTH)
-        for below in range(row + 1, 6):
-            value -= lanes.load(system, _entry(below, row)) * lanes.load(x, below * WIDTH)
-        lanes.store(x, row * WIDTH, value * lanes.load(system, _entry(row, row)))
-    return load_vectors(x, 0, WIDTH), load_vectors(x, 3 * WIDTH, WIDTH)
-
-
-@inline
-def variance(system: Pointer, damping: float) -> Floats:
-    """The trace of the matrix's inverse: large where some motion is left free."""
-    x, trace = lanes.local(_SOLUTION_SIZE, np.float32), lanes.splat(0.0)
-    _factor(system, damping)
-    for unit in range(6):
-        for row in range(6):
-            lanes.store(x, row * WIDTH, 1.0 if row == unit else 0.0)
-        _forward(system, x)
-        for row in range(6):
-            trace += lanes.load(x, row * WIDTH) * lanes.load(x, row * WIDTH)
-    return trace
+        for below in range(row + 1, size):
+            value -= lanes.load(system, entry(below, row)) * lanes.load(x, below * WIDTH)
+        lanes.store(x, row * WIDTH, value * lanes.load(system, entry(row, row)))
+    last = lanes.load(x, (size - 1) * WIDTH)
+    return load_vectors(x, 0, WIDTH), load_vectors(x, 3 * WIDTH, WIDTH), last
 
 
 @inline

@@ -28,7 +28,7 @@ from activeloc.localizers.protocol import Estimate
 from activeloc.localizers.ransac import CANDIDATE_STRIDE, MAX_CANDIDATES, Matches, estimate_pose
 from activeloc.mapping.model import SceneModel
 
-_FORMAT = ("activeloc-forest", 2)
+_FORMAT = ("activeloc-forest", 3)
 _IMAGE_WIDTH = 160
 _MATCHES = 512
 _MOST_SAMPLES = 4_000_000
@@ -81,7 +81,8 @@ class Forest(Centred):
         for rows, (used, tree_modes) in zip(leaf_rows, filled, strict=True):
             rows[used] = sum(map(len, modes)) + np.arange(len(used))
             modes.append(tree_modes)
-        self._fitted = _Fitted(Trees(splits, frozen(leaf_rows), frozen(np.concatenate(modes))))
+        parts = splits, leaf_rows, np.concatenate(modes), np.ones(1, np.float32)
+        self._fitted = _Fitted(Trees(*map(frozen, parts)))
 
     def _localize(self, frame: Frame, rng: np.random.Generator) -> Estimate | None:
         image, camera = frame.binned(_IMAGE_WIDTH)
@@ -106,6 +107,7 @@ class Forest(Centred):
 
     def load(self, folder: str | Path) -> None:
         options, arrays = self._read(folder, _FORMAT)
+        arrays = {"relative": np.zeros(1, np.float32)} | arrays  # As before version 3.
         config, trees = ForestConfig(**options), pick_fields(Trees, arrays)
         shape = (config.trees, 2**config.depth)
         layout = [(array.dtype, array.shape) for array in trees]
@@ -113,6 +115,7 @@ class Forest(Centred):
             (np.int32, (*shape, 2)),
             (np.int32, shape),
             (np.float32, (len(trees.modes), 4, WIDTH)),
+            (np.float32, (1,)),
         ]
         if layout != expected or not 0 <= trees.leaf_rows.min() <= trees.leaf_rows.max() < len(
             trees.modes

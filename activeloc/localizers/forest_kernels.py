@@ -12,6 +12,7 @@ from activeloc.geometry.vectors import (
     dot,
     load_vectors,
     row,
+    scale,
     store_vectors,
     subtract,
 )
@@ -33,6 +34,9 @@ _CLUSTER_RADIUS_M = 0.13
 _SAMPLES_PER_LEAF = 512
 _NORMAL_STEP = 3
 _UNKNOWN_DEPTH_M = 100.0
+_CONFIRMED = 4  # With fewer modes of a pixel's very colour, the light on it may have changed.
+_TINT = 0.05
+_BLACK = 48.0  # Added to two levels, so that noise does not route dark pixels.
 
 
 class Trees(NamedTuple):
@@ -44,6 +48,7 @@ class Trees(NamedTuple):
     leaf_rows: Array  # (trees, 2^depth) int32 rows of `modes`; row 0 is empty
     modes: Array  # (rows, 4, 16) float32: x, y, z, and a packed colour whose spare byte is
     # how far a pixel's colour may be from it; all zero where unused
+    relative: Array  # (1,) float32: 1 where colour splits compare ratios, and 0 for differences
 
 
 @inline
@@ -61,13 +66,19 @@ def _values_at(image: RgbdImage, pixels: Ints) -> tuple[Vector, Floats]:
 
 @subroutine
 def _route(
-    splits: Array, image: RgbdImage, intrinsics: Intrinsics, pixels: Ints, nodes: Pointer
+    splits: Array,
+    relative: float,
+    image: RgbdImage,
+    intrinsics: Intrinsics,
+    pixels: Ints,
+    nodes: Pointer,
 ) -> None:
     """Stores each tree's leaves for sixteen pixels. The trees advance together, to hide latency."""
     trees, leaves, _ = splits.shape
     (red, green, blue), depth = _values_at(image, pixels)
     column, line = split_pixels(image, pixels)
     per_metre = 1.0 / lanes.maximum(depth, 0.1)
+    per_level = np.float32(relative / (256 + _BLACK))
     for tree in range(trees):
         lanes.store(nodes, tree * WIDTH, 1)
     for _ in range(lanes.lowest_bit(leaves)):
@@ -84,7 +95,9 @@ def _route(
             own = lanes.where(
                 plane < 2, lanes.where(plane == 0, red, green), lanes.where(plane == 2, blue, depth)
             )
-            goes_right = value - own > _signed(test >> 2, 30)
+            # A colour's threshold is that at mid grey, and follows the light.
+            growth = lanes.where(plane == DEPTH, 0.0, (value + own - 256.0) * per_level)
+            goes_right = value - own > _signed(test >> 2, 30) * (1.0 + growth)
             lanes.store(nodes, tree * WIDTH, node * 2 + lanes.where(goes_right, 1, 0))
     for tree in range(trees):
         lanes.store(nodes, tree * WIDTH, lanes.load(nodes, tree * WIDTH) - leaves)
@@ -97,7 +110,7 @@ def route_pixels(
     """Fills (trees, n) leaves, for a multiple of sixteen pixels."""
     nodes = lanes.local(_LEAVES_SIZE, np.int32)
     for first in range(0, len(pixels), WIDTH):
-        _route(splits, image, intrinsics, lanes.load(pixels, first), nodes)
+        _route(splits, 1.0, image, intrinsics, lanes.load(pixels, first), nodes)
         for tree in range(len(splits)):
             lanes.store(leaves, tree * len(pixels) + first, lanes.load(nodes, tree * WIDTH))
 
@@ -161,16 +174,25 @@ def _find_rows(trees: Trees, nodes: Pointer) -> None:
 
 @inline
 def _collect(
-    trees: Trees, nodes: Pointer, lane: int, color: Vector, matches: Matches, slot: int
+    trees: Trees, nodes: Pointer, lane: int, color: Vector, relit: bool, matches: Matches, slot: int
 ) -> int:
-    """Stores the modes, from one pixel's leaves, that are of its colour; returns how many."""
+    """Stores the modes, from one pixel's leaves, that are of its colour; returns how many.
+
+    If `relit`, any brightness will do, and the hue may be a little off.
+    """
     count, start = 0, 3 * CANDIDATE_STRIDE * slot
+    per_total = 1 / (color[0] + color[1] + color[2] + np.float32(0.01))
     for tree in range(len(trees.splits)):
         mode = nodes[tree * WIDTH + lane] * MODE_SIZE
         world = load_vectors(trees.modes, mode, WIDTH)
         packed = lanes.as_int(lanes.load(trees.modes, mode + 3 * WIDTH))
-        gap, tolerance = subtract(unpack_rgb(packed), color), lanes.to_float(packed >> 24)
-        fits = dot(gap, gap) < tolerance * tolerance
+        known, tolerance = unpack_rgb(packed), lanes.to_float(packed >> 24)
+        gap, allowed = subtract(known, color), tolerance
+        if relit:
+            total = known[0] + known[1] + known[2]
+            gap = subtract(known, scale(color, total * per_total))
+            allowed += total * (_TINT / 3)
+        fits = (dot(gap, gap) < allowed * allowed) & (tolerance > 0.0)
         for axis in range(3):
             lanes.append(
                 matches.candidates, start + axis * CANDIDATE_STRIDE + count, world[axis], fits
@@ -198,7 +220,7 @@ def match_pixels(
     for first in range(0, len(pixels), WIDTH):
         chosen = lanes.load(pixels, first)
         color, depth = _values_at(image, chosen)
-        _route(trees.splits, image, intrinsics, chosen, nodes)
+        _route(trees.splits, trees.relative[0], image, intrinsics, chosen, nodes)
         _find_rows(trees, nodes)
         store_vectors(own, 0, WIDTH, points_at(image, intrinsics, chosen, depth))
         store_vectors(own, 3 * WIDTH, WIDTH, normals_at(image, intrinsics, chosen, _NORMAL_STEP))
@@ -209,7 +231,10 @@ def match_pixels(
             count = 0
             if own[2 * WIDTH + lane] > 0:
                 rgb = own[6 * WIDTH + lane], own[7 * WIDTH + lane], own[8 * WIDTH + lane]
-                count, tried = _collect(trees, nodes, lane, rgb, matches, stored), tried + 1
+                count = _collect(trees, nodes, lane, rgb, False, matches, stored)
+                if count < _CONFIRMED:
+                    count = _collect(trees, nodes, lane, rgb, True, matches, stored)
+                tried += 1
             matches.counts[stored] = count
             for field in range(6):
                 matches.points[field, stored] = own[field * WIDTH + lane]

@@ -1,7 +1,7 @@
 """What a localizer is."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -22,6 +22,22 @@ class Estimate:
     pose: Array  # 4×4 world_from_camera
     confidence: float = 1.0  # From 0 to 1.
     hypotheses: Sequence[Hypothesis] = ()  # The best few poses, best first.
+
+
+class Sighting(NamedTuple):
+    """A pose at which a frame was compared with the scene model."""
+
+    pose: Array
+    log_odds: float
+
+
+class PlanBelief(Protocol):
+    """What a tracker believes from the floor plan, before it has looked at the frame's colours."""
+
+    def likely_poses(self, pitch: float) -> Iterator[Array]: ...
+
+    def chance(self, pose: Array) -> float:
+        """That the robot is about there. What the plan cannot place counts for any pose."""
 
 
 class Map(Shared):
@@ -48,6 +64,8 @@ class Localizer(Protocol):
     - `scene_coordinates(frame, pixels)`: (n, k, 3) candidate world points for (n, 2) integer
       (column, row) pixels, with NaN where there are fewer than k.
     - `flaws(frame)`: why a frame gives no estimate, as a dict of short names and figures.
+    - `log_likelihood(frame, poses)`: (n,) for (n, 3) x, y and yaw, over that of an average pose.
+      It weighs the tracker's belief.
     - `save(folder)` and `load(folder)`, which a saved map needs. `load` fills a new instance.
     - `cache_key`, with those two: a string that changes with all that the fit depends on besides
       its own source, such as settings and weights. Only then does the env cache the fit.

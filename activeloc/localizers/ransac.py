@@ -222,7 +222,7 @@ def _evaluate(
             add_row(system, jacobian(turned, (zero, one, zero)), miss[1], weight)
             add_row(system, jacobian(turned, (zero, zero, one)), miss[2], weight)
     if refine:
-        shift, rotation = rigid.solve(system, 0.01)
+        shift, rotation, _ = rigid.solve(system, 0.01, 6)
         motion = rigid.moved(motion, shift, rotation)
     return motion, score
 

@@ -1,9 +1,8 @@
 """`+icp`: ranks any localizer's hypotheses, and refines them, against the scene model."""
 
-import copy
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -11,14 +10,16 @@ from activeloc.core.arrays import Array
 from activeloc.core.errors import PluginError
 from activeloc.core.plugins import plugin_digest
 from activeloc.core.storage import read_bundle, read_document, write_bundle
-from activeloc.geometry.alignment import Alignment
+from activeloc.geometry.alignment import Alignment, Residuals
 from activeloc.geometry.frame import Frame, checked_poses
-from activeloc.geometry.icp import Exposure
+from activeloc.geometry.poses import pose_of_twist, twist_of
+from activeloc.geometry.track import Track, is_same_pose
 from activeloc.localizers.protocol import Estimate, Hypothesis, Localizer
 from activeloc.localizers.registry import localize_safely, sensors_of, view_for
-from activeloc.mapping.model import ICP_WIDTH, SHAPE_ALONE, SceneModel
+from activeloc.mapping.model import ICP_WIDTH, SceneModel
+from activeloc.mapping.residuals import measure_residuals, stored_residuals
 
-_FORMAT = ("activeloc-refinement", 2)
+_FORMAT = ("activeloc-refinement", 3)
 _DOCUMENT = "refinement.json"
 _INHERITED = "reset", "scene_coordinates", "flaws", "log_likelihood", "room", "save", "load"
 _RANKED = 3
@@ -32,7 +33,7 @@ class ModelWrapper:
         self.inner: Any = inner
         self.sensors = tuple(dict.fromkeys(("rgb", "depth", *sensors_of(inner))))
         self._model: SceneModel | None = None
-        self._exposure = Exposure()
+        self._residuals = Residuals()
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name not in _INHERITED or "inner" not in vars(self):
@@ -54,26 +55,20 @@ class ModelWrapper:
         poses = checked_poses(frames, poses)
         self._model = model or SceneModel.fuse(frames, poses)
         self.inner.fit(frames, poses, self._model)
-        self._exposure = Exposure(noise=self._model.color_noise(frames, poses))
+        self._residuals = measure_residuals(self._model, frames, poses)
 
-    def without_plan(self) -> Self:
-        """A twin on the same model, which makes no use of its floor plan."""
-        twin = copy.deepcopy(self)
-        twin._model = SceneModel(self.model.mesh, None, self.model.origin)
-        return twin
-
-    def align(self, frame: Frame, pose: Array, width: int = ICP_WIDTH) -> tuple[Array, Alignment]:
-        """The pose after ICP, if ICP had enough to hold on to, and what ICP found."""
-        alignment = self.model.align(frame, pose, self._exposure, width)
-        return (pose @ alignment.correction if alignment.has_hold else pose), alignment
+    def refine(self, frame: Frame, track: Track, width: int = ICP_WIDTH) -> tuple[Track, Alignment]:
+        alignment = self.model.align(frame, track.pose, self._residuals, width, track.depth_scale)
+        return track.corrected(alignment), alignment
 
     def polished(self, frame: Frame, pose: Array) -> Array:
         """After a last ICP pass. Without colour's help, that needs the finer shapes too."""
-        return self.align(frame, pose, 2 * ICP_WIDTH if self.is_shape_only else ICP_WIDTH)[0]
+        width = 2 * ICP_WIDTH if self.is_shape_only else ICP_WIDTH
+        return self.refine(frame, Track(pose), width)[0].pose
 
     @property
     def is_shape_only(self) -> bool:
-        return self._exposure.noise >= SHAPE_ALONE
+        return not self._residuals.color_weight
 
     def proposals(self, frame: Frame, rng: np.random.Generator, most: int) -> list[Array]:
         """The inner localizer's estimate, and its near rivals."""
@@ -96,7 +91,8 @@ class ModelWrapper:
             self.inner.save(parts / "inner")
             model.save(parts / "model")
 
-        write_bundle(Path(folder, _DOCUMENT), _FORMAT, {"color_noise": self._exposure.noise}, write)
+        facts = {"residuals": self._residuals._asdict()}
+        write_bundle(Path(folder, _DOCUMENT), _FORMAT, facts, write)
 
     def _load(self, folder: str | Path) -> None:
         path = Path(folder, _DOCUMENT)
@@ -104,7 +100,7 @@ class ModelWrapper:
         parts = path.parent if document["version"] == 1 else read_bundle(path, document)
         model = SceneModel.load(parts / "model")
         self.inner.load(parts / "inner")
-        self._model, self._exposure = model, Exposure(noise=float(document["color_noise"]))
+        self._model, self._residuals = model, stored_residuals(document)
 
 
 def ranked_estimate(scored: Sequence[tuple[float, Array]]) -> Estimate | None:
@@ -119,10 +115,24 @@ def ranked_estimate(scored: Sequence[tuple[float, Array]]) -> Estimate | None:
 
 class IcpRefined(ModelWrapper):
     def localize(self, frame: Frame, rng: np.random.Generator) -> Estimate | None:
-        aligned = [self.align(frame, pose) for pose in self.proposals(frame, rng, _RANKED)]
+        proposals = self.proposals(frame, rng, _RANKED)
+        aligned = [self.refine(frame, Track(pose)) for pose in proposals]
         scored = sorted(
-            ((alignment.log_odds, pose) for pose, alignment in aligned), key=lambda each: -each[0]
+            ((found.log_odds, track.pose) for track, found in aligned), key=lambda each: -each[0]
         )
         if scored:
-            scored[0] = scored[0][0], self.polished(frame, scored[0][1])
+            scored[0] = (
+                scored[0][0],
+                self._tempered(proposals[0], self.polished(frame, scored[0][1])),
+            )
         return ranked_estimate(scored)
+
+    def _tempered(self, start: Array, end: Array) -> Array:
+        """Where mapping showed shape to be less true to the poses than colour, depth lags colour.
+
+        ICP then follows the depth to where the camera was, and still tells the right place.
+        """
+        if self._residuals.color_weight <= 1 or not is_same_pose(start, end, 1.5):
+            return end
+        step = np.array(twist_of(np.linalg.solve(start, end))) / self._residuals.color_weight
+        return start @ pose_of_twist(step.tolist())

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from activeloc.core.arrays import Array
 from activeloc.core.errors import ConfigError, PluginError, unknown_name
 from activeloc.core.plugins import create_plugin, plugin_digest, plugin_errors
 from activeloc.geometry.frame import Frame
@@ -16,6 +17,7 @@ from activeloc.localizers.protocol import Estimate, Hypothesis, Localizer
 type LocalizerSpec = str | Callable[[], Localizer]
 
 SENSORS = ("rgb", "depth", "echo", "odometry")
+_MOST_NATS = 30.0
 _BUILTIN = {
     "forest": "activeloc.localizers.forest:Forest",
     "dsac": "activeloc.localizers.dsac:Dsac",
@@ -81,6 +83,19 @@ def flaws_for(localizer: Any, frame: Frame) -> dict[str, float]:
         return {}
     with plugin_errors(localizer, "flaws"):
         return dict(localizer.flaws(view_for(localizer, frame)))
+
+
+def likelihood_of(localizer: Any, frame: Frame) -> Callable[[Array], Array] | None:
+    """Its log likelihood of the frame at (n, 3) places, if it has one."""
+    if not hasattr(localizer, "log_likelihood"):
+        return None
+
+    def at(places: Array) -> Array:
+        with plugin_errors(localizer, "log_likelihood"):
+            values = localizer.log_likelihood(view_for(localizer, frame), places.astype(float))
+            return np.nan_to_num(np.reshape(values, len(places))).clip(-_MOST_NATS, _MOST_NATS)
+
+    return at
 
 
 def is_stateful(localizer: Localizer) -> bool:

@@ -10,111 +10,105 @@ from activeloc.audio.config import EchoConfig
 from activeloc.core.arrays import Array
 from activeloc.core.errors import ConfigError
 from activeloc.geometry.frame import Frame
-from activeloc.geometry.planar import Pose2D
-from activeloc.geometry.poses import pose_error, shifted
-from activeloc.localizers.particle_filter import ParticleFilter
-from activeloc.localizers.protocol import Estimate, Localizer
+from activeloc.geometry.poses import shifted
+from activeloc.geometry.track import Track, is_same_pose, novelty
+from activeloc.localizers.protocol import Estimate, Localizer, PlanBelief, Sighting
 from activeloc.localizers.refinement import ModelWrapper, ranked_estimate
 from activeloc.localizers.registry import forget
 from activeloc.mapping.acoustics import model_ears
 
 _TRACKS = 2
-_ALIGNMENTS = 3  # In one frame. They are what a step costs.
-_MEMORY = 0.8  # Old evidence fades, so that a wrong belief can be overturned.
-_HOPELESS, _SUPPORTED = -1.5, 0.3
-_PLAN_WEIGHT, _LEAST_CHANCE = 0.5, 0.03
-_SAME_M, _SAME_DEG = 0.1, 6.0
+_ALIGNMENTS = 4  # In one frame. They are what a step costs.
+_MEMORY = 0.7  # Old evidence fades, so that a wrong belief can be overturned.
+_HOPELESS, _SUPPORTED = -1.5, 0.2
+_SETTLED = 6.0
+_REFUTED = -1.0  # One frame's log odds, past which a track's history no longer counts.
+_LEAST_CHANCE, _LIKELY = 0.003, 0.02
 _ECHO_BINS = 12
 _USUAL_ECHO_GAP_DB = 3.0
 
 
-class _Track(NamedTuple):
-    score: float
-    pose: Array
+class _Candidate(NamedTuple):
+    track: Track
+    score: float = 0.0
 
 
-def _is_known(pose: Array, tracks: list[_Track]) -> bool:
-    errors = (pose_error(pose, track.pose) for track in tracks)
-    return any(distance < _SAME_M and angle < _SAME_DEG for distance, angle in errors)
+def _is_among(pose: Array, candidates: list[_Candidate]) -> bool:
+    return any(is_same_pose(pose, each.track.pose) for each in candidates)
 
 
 class Sequential(ModelWrapper):
     """Keeps a few poses, moves them by odometry, and weighs and refines them with each frame.
 
-    The inner localizer's estimates join as new hypotheses, and so do the places where the range
-    scans fit the floor plan, if the model has one. A frame without odometry starts afresh.
+    The inner localizer's estimates join as new hypotheses. So do the likely places of `belief`,
+    which a tracker sets before each frame, and then weighs by the `sightings`.
+    A frame without odometry starts afresh.
     """
 
     def __init__(self, inner: Localizer) -> None:
         super().__init__(inner)
         self.sensors = (*self.sensors, "odometry")
-        self._tracks: list[_Track] = []
-        self._filter: ParticleFilter | None = None
+        self.belief: PlanBelief | None = None
+        self.sightings: list[Sighting] = []
+        self._kept: list[_Candidate] = []
 
     def reset(self) -> None:
-        self._tracks, self._filter = [], None
+        self._kept, self.belief, self.sightings = [], None, []
         forget(self.inner)
 
     def localize(self, frame: Frame, rng: np.random.Generator) -> Estimate | None:
-        tracks = []
+        self.sightings, candidates = [], []
         if (motion := frame.previous_from_current) is None:
-            self._filter = None
+            self._kept = []
         else:
-            tracks = [
-                self._weigh(frame, _MEMORY * score, pose @ motion) for score, pose in self._tracks
-            ]
-        proposals = self.proposals(frame, rng, _ALIGNMENTS)
-        candidates = self._on_plan(frame, proposals, [track.pose for track in tracks], rng)
-        budget = _ALIGNMENTS - len(tracks)
-        for pose in candidates:
-            if budget and not _is_known(pose, tracks):
-                tracks.append(self._weigh(frame, 0.0, pose))
-                budget -= 1
-        ranked: list[tuple[float, _Track]] = []
-        for score, track in sorted(
-            ((track.score + self._plan_score(track.pose), track) for track in tracks),
-            key=lambda each: -each[0],
-        ):
-            if not _is_known(track.pose, [other for _, other in ranked]):
-                ranked.append((score, track))
-        if ranked and self.is_shape_only:
-            score, best = ranked[0]
-            ranked[0] = score, best._replace(pose=self.polished(frame, best.pose))
+            memory = 1 - (1 - _MEMORY) * novelty(motion)
+            for track, score in self._kept:
+                moved, log_odds = self._weigh(frame, track.moved(motion))
+                score = memory * score + novelty(motion) * log_odds
+                candidates.append(
+                    _Candidate(moved, score if log_odds > _REFUTED else min(score, log_odds))
+                )
+        tried = list(candidates)
+        for pose in self._newcomers(frame, rng):
+            # With a track that is well borne out, one newcomer is enough to catch a mistake.
+            is_settled = any(each.score > _SETTLED for each in candidates[: len(self._kept)])
+            if len(candidates) < (
+                len(self._kept) + 1 if is_settled else _ALIGNMENTS
+            ) and not _is_among(pose, tried):
+                candidates.append(self._weigh(frame, Track(pose)))
+                tried += candidates[-1], _Candidate(Track(pose))
+        ranked: list[_Candidate] = []
+        for candidate in sorted(candidates, key=self._standing, reverse=True):
+            if not _is_among(candidate.track.pose, ranked):
+                ranked.append(candidate)
         # With no floor plan to propose them again, keep weak tracks for longer.
-        least = _SUPPORTED if self._filter else _HOPELESS
-        self._tracks = [track for _, track in ranked if track.score > least][:_TRACKS]
-        return ranked_estimate([(score, track.pose) for score, track in ranked])
+        least = _SUPPORTED if self.belief else _HOPELESS
+        self._kept = [each for each in ranked if each.score > least][:_TRACKS]
+        scored = [(self._standing(each), each.track.pose) for each in ranked]
+        if scored and self.is_shape_only:
+            scored[0] = scored[0][0], self.polished(frame, scored[0][1])
+        return ranked_estimate(scored)
 
-    def _on_plan(
-        self, frame: Frame, proposals: list[Array], tracked: list[Array], rng: np.random.Generator
-    ) -> list[Array]:
-        """Updates the belief on the floor plan, and gives the poses most worth an alignment."""
-        ranges = self.model.ranges
-        if ranges is None:
+    def _newcomers(self, frame: Frame, rng: np.random.Generator) -> list[Array]:
+        """The poses most worth an alignment, first."""
+        proposals = self.proposals(frame, rng, _ALIGNMENTS)
+        if self.belief is None:
             return proposals
-        self._filter = self._filter or ParticleFilter(ranges)
-        hints = [Pose2D.of(pose) for pose in (*tracked, *proposals[:1])]
-        odometry = np.zeros(3) if (given := frame.planar_odometry) is None else given
-        pitch = frame.pitch or 0.0
-        scan = ranges.read(frame.require_depth(), frame.camera, pitch)
-        self._filter.update(odometry, scan, hints, rng)
-        modes = [
-            ranges.pose_at(place, pitch)
-            for chance, place in itertools.islice(self._filter.modes(), _TRACKS)
-            if chance > _LEAST_CHANCE
-        ]
-        likely = [pose for pose in proposals if self._chance(pose) > 0]
-        return [*likely[:1], *modes[:1], *proposals[:1], *modes[1:], *likely[1:]]
+        modes = list(itertools.islice(self.belief.likely_poses(frame.pitches[1]), _ALIGNMENTS))
+        likely = [pose for pose in proposals if self.belief.chance(pose) > _LIKELY]
+        # In turns, so that a belief that is sure and wrong cannot shut the localizer out.
+        first = [*modes[:1], *proposals[:1]][:: 1 if rng.random() < 0.6 else -1]
+        return [*likely[:1], *first, *modes[1:], *likely[1:], *proposals[1:]]
 
-    def _chance(self, pose: Array) -> float:
-        return self._filter.chance(Pose2D.of(pose)) if self._filter else 1.0
+    def _standing(self, candidate: _Candidate) -> float:
+        chance = self.belief.chance(candidate.track.pose) if self.belief else 1.0
+        return candidate.score + 0.7 * math.log(max(chance, _LEAST_CHANCE))
 
-    def _plan_score(self, pose: Array) -> float:
-        return _PLAN_WEIGHT * math.log(max(self._chance(pose), _LEAST_CHANCE))
-
-    def _weigh(self, frame: Frame, prior: float, pose: Array) -> _Track:
-        refined, alignment = self.align(frame, pose)
-        return _Track(prior + alignment.log_odds, refined if alignment.mismatch < 0.5 else pose)
+    def _weigh(self, frame: Frame, track: Track) -> _Candidate:
+        refined, alignment = self.refine(frame, track)
+        self.sightings.append(Sighting(refined.pose, alignment.log_odds))
+        is_trusted = alignment.agreement > 0.4 * alignment.overlap
+        return _Candidate(refined if is_trusted else track, alignment.log_odds)
 
 
 def _early_envelope_db(recording: Array) -> Array:
@@ -136,10 +130,10 @@ class EchoSequential(Sequential):
         super().__init__(inner)
         self.sensors = (*self.sensors, "echo")
 
-    def _weigh(self, frame: Frame, prior: float, pose: Array) -> _Track:
-        track = super()._weigh(frame, prior, pose)
+    def _weigh(self, frame: Frame, track: Track) -> _Candidate:
+        track, score = super()._weigh(frame, track)
         if frame.echo is None:
-            return track
+            return _Candidate(track, score)
         expected = model_ears(self.model, EchoConfig()).record(
             shifted(track.pose, -self.model.origin)
         )
@@ -149,6 +143,4 @@ class EchoSequential(Sequential):
                 f"not {frame.echo.shape}."
             )
         gap = np.abs(_early_envelope_db(frame.echo) - _early_envelope_db(expected)).mean()
-        return track._replace(
-            score=track.score + float(np.clip(_USUAL_ECHO_GAP_DB - gap, -2, 2)) / 2
-        )
+        return _Candidate(track, score + float(np.clip(_USUAL_ECHO_GAP_DB - gap, -2, 2)) / 2)

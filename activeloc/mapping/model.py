@@ -9,14 +9,15 @@ import numpy as np
 from activeloc.core.arrays import Array, Shared, frozen, unpack_rgb
 from activeloc.core.errors import SceneError, StorageError
 from activeloc.core.storage import read_stored, write_stored
-from activeloc.geometry.alignment import Alignment
+from activeloc.geometry.alignment import Alignment, Residuals
 from activeloc.geometry.camera import Camera
 from activeloc.geometry.frame import Frame, checked_poses
-from activeloc.geometry.icp import Exposure, align
+from activeloc.geometry.icp import align
 from activeloc.geometry.images import DEPTH, bin_image
+from activeloc.geometry.patches import reference_of
 from activeloc.geometry.poses import as_pose, far_origin, shifted
 from activeloc.mapping.fusion import fuse_mesh
-from activeloc.mapping.scans import RangeTable
+from activeloc.mapping.range_table import RangeTable
 from activeloc.render.builtin import Rasterizer
 from activeloc.scenes.floor_plan import FloorPlan
 from activeloc.scenes.scene import MeshPart, Scene, area_vectors, scene_arrays
@@ -24,14 +25,9 @@ from activeloc.scenes.scene import MeshPart, Scene, area_vectors, scene_arrays
 _FORMAT = ("activeloc-model", 2)
 _PLAN = "plan/"
 ICP_WIDTH = 80
-_COLOR_STEP = 8
 _LEAST_FAR_M = 4.0  # Nearer surfaces are drawn even where none was observed: they refute a pose.
 _FAR_MARGIN_M = 0.3
-_SAMPLED_FRAMES = 8
 _BATCH = 1 << 17
-_USUAL_COLOR_CONFLICT = 0.1
-SHAPE_ALONE = 500.0  # A colour noise at which ICP pays colour no heed.
-_COLOR_NOISES = (2.0, 4.0, 8.0, SHAPE_ALONE)
 
 
 class SceneModel(Shared):
@@ -105,14 +101,14 @@ class SceneModel(Shared):
 
     @property
     def area_m2(self) -> float:
-        return float(
-            np.linalg.norm(area_vectors(self.mesh.vertices[self.mesh.faces]), axis=1).sum()
-        )
+        return float(self._face_areas().sum())
+
+    def _face_areas(self) -> Array:
+        return np.linalg.norm(area_vectors(self.mesh.vertices[self.mesh.faces]), axis=1)
 
     def sample_points(self, count: int, rng: np.random.Generator) -> Array:
         """(count, 3) float32 points, uniform over the mesh."""
-        corners = self.mesh.vertices[self.mesh.faces]
-        areas = np.linalg.norm(area_vectors(corners), axis=1).astype(float)
+        corners, areas = self.mesh.vertices[self.mesh.faces], self._face_areas().astype(float)
         faces = rng.choice(len(areas), count, p=areas / areas.sum())
         points = np.empty((count, 3), np.float32)
         for first in range(0, count, _BATCH):  # A building's floor plan takes millions.
@@ -121,18 +117,13 @@ class SceneModel(Shared):
             points[first : first + _BATCH] = (shares * chosen).sum(axis=1, dtype=np.float32)
         return points
 
-    def color_shares(self) -> Array:
-        """By `color_bins`: the share of the surface whose colour is in or next to that bin."""
-        from scipy import ndimage
-
-        mesh, side = self.mesh, 256 // _COLOR_STEP
-        areas = np.linalg.norm(area_vectors(mesh.vertices[mesh.faces]), axis=1)
-        bins = color_bins(unpack_rgb(mesh.surface.colors[mesh.faces[:, 0]]).T)
-        shares = np.bincount(bins, areas / areas.sum(), side**3).reshape(side, side, side)
-        return 27 * ndimage.uniform_filter(shares, 3, mode="constant").ravel()
-
     def align(
-        self, frame: Frame, pose: Array, exposure: Exposure = Exposure(), width: int = ICP_WIDTH
+        self,
+        frame: Frame,
+        pose: Array,
+        residuals: Residuals = Residuals(),
+        width: int = ICP_WIDTH,
+        depth_scale: float = 1.0,
     ) -> Alignment:
         """Coloured ICP of a frame against the model rendered at `pose`, about `width` across.
 
@@ -141,28 +132,8 @@ class SceneModel(Shared):
         observed, camera = frame.binned(width)
         far_m = max(float(observed.values[DEPTH].max()), _LEAST_FAR_M) + _FAR_MARGIN_M
         rgb, depth = self.render(pose, camera, far_m)
-        reference = bin_image(frozen(rgb), frozen(depth), 1)
-        return align(observed, reference, camera, exposure)
-
-    def color_noise(self, frames: Sequence[Frame], poses: Array) -> float:
-        """The levels by which the mapping frames' colours stray from the model's.
-
-        A real camera's stray far more than a simulated one's. Past a point they pull ICP wrong,
-        and the figure is then so large that ICP goes by shape alone.
-        """
-        chosen = np.unique(np.linspace(0, len(poses) - 1, _SAMPLED_FRAMES).astype(int))
-        samples = [(frames[index], poses[index]) for index in chosen.tolist()]
-        for noise in _COLOR_NOISES:
-            alignments = (self.align(*sample, Exposure(noise=noise)) for sample in samples)
-            if np.median([each.color_conflict for each in alignments]) < _USUAL_COLOR_CONFLICT:
-                break
-        return noise
-
-
-def color_bins(channels: Array) -> Array:
-    """The histogram bins of (3, n) colours."""
-    red, green, blue = np.minimum(channels, 255).astype(np.intp) // _COLOR_STEP
-    return (red * (256 // _COLOR_STEP) + green) * (256 // _COLOR_STEP) + blue
+        reference = reference_of(bin_image(frozen(rgb), frozen(depth), 1), camera.intrinsics)
+        return align(frame.patches(width), reference, residuals, depth_scale=depth_scale)
 
 
 def model_arrays(

@@ -41,7 +41,9 @@ def mapped_plan(
     shape = tuple(((spanned.max(axis=0) - corner) / CELL_M + _MARGIN_CELLS).astype(int)[::-1] + 1)
     seen = _occupancy(model, frames, poses, camera_height_m, np.append(corner, floor_z), shape)
     is_blocked = seen.is_occupied | seen.is_unknown
-    return _plan(is_blocked, seen.is_unknown, seen.ground + floor_z, corner, radius_m, floor_z)
+    return _plan(
+        is_blocked, {"unknown": seen.is_unknown}, seen.ground + floor_z, corner, radius_m, floor_z
+    )
 
 
 def walls_plan(
@@ -56,16 +58,24 @@ def walls_plan(
     corner = np.append(walls.corner, walls.floor_z)
     seen = _occupancy(model, frames, poses, camera_height_m, corner, walls.is_wall.shape)
     is_blocked, is_unknown = walls.is_wall | seen.is_occupied, seen.is_unknown & ~walls.is_wall
-    return _plan(is_blocked, is_unknown, walls.ground, walls.corner, radius_m, walls.floor_z)
+    masks = {"unknown": is_unknown, "walls": walls.is_wall}
+    return _plan(is_blocked, masks, walls.ground, walls.corner, radius_m, walls.floor_z)
 
 
 def _plan(
-    is_blocked: Array, unknown: Array, ground: Array, corner: Array, radius_m: float, floor_z: float
+    is_blocked: Array,
+    masks: dict[str, Array],
+    ground: Array,
+    corner: Array,
+    radius_m: float,
+    floor_z: float,
 ) -> FloorPlan:
     arrays = plan_arrays(is_blocked, ground, corner, radius_m)
     column, row = np.rint((arrays["origin"] - corner) / CELL_M).astype(int)
     rows, columns = arrays["free"].shape
-    arrays["unknown"] = unknown[row : row + rows, column : column + columns]
+    arrays |= {
+        name: mask[row : row + rows, column : column + columns] for name, mask in masks.items()
+    }
     return FloorPlan(arrays | {"storeys": np.array([floor_z], float), "storey": np.array(0)})
 
 

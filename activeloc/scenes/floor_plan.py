@@ -27,6 +27,8 @@ class FloorPlan(Shared):
         self.storey: int = arrays["storey"].item()
         # Cells that mapping never saw. Only a plan that knows the walls takes any of them as free.
         self.unknown = frozen(arrays["unknown"] if "unknown" in arrays else self.free & False)
+        # The obstacles that cannot have moved. On a plan that does not tell, that is all of them.
+        self.walls = frozen(arrays["walls"] if "walls" in arrays else self.clearance <= 0)
 
     @property
     def fingerprint(self) -> str:
@@ -54,6 +56,13 @@ class FloorPlan(Shared):
         labels, _ = ndimage.label(np.pad(self.clearance[1:-1, 1:-1], 1) > radius_m)
         shares = np.bincount(labels[self.free], minlength=2)
         return FloorPlan(self.arrays() | {"free": labels == 1 + shares[1:].argmax()})
+
+    def without_furniture(self) -> FloorPlan:
+        from scipy import ndimage
+
+        clearance = (ndimage.distance_transform_edt(~self.walls) - 0.5).clip(0) * CELL_M
+        bare = FloorPlan(self.arrays() | {"clearance": clearance.astype(np.float32)})
+        return bare.for_radius(float(self.clearance[self.free].min()) - 1e-4)
 
     @property
     def area_m2(self) -> float:
@@ -107,6 +116,13 @@ class FloorPlan(Shared):
         free = self.centres(np.argwhere(self.free))
         return tuple(free[np.hypot(*(free - (x, y)).T).argmin()].tolist())
 
+    def to_free_space(self) -> tuple[Array, tuple[Array, Array]]:
+        """For every cell, the metres to the nearest free one, and that as an index."""
+        from scipy import ndimage
+
+        gaps, (rows, columns) = ndimage.distance_transform_edt(~self.free, return_indices=True)
+        return gaps * CELL_M, (rows, columns)
+
     def ground_at(self, x: float, y: float) -> float:
         return float(self.ground[self.cell(x, y)])
 
@@ -124,6 +140,7 @@ class FloorPlan(Shared):
         is_inside = ((points > (left, bottom)) & (points < (right, top))).all(axis=-1)
         arrays, cells = self.arrays() | {"origin": np.array(other.origin)}, self.cells(points)
         grids = {name: arrays[name][cells] * is_inside for name in ("free", "clearance", "unknown")}
+        grids["walls"] = self.walls[cells] | ~is_inside
         return FloorPlan(arrays | grids | {"ground": self.ground[cells]})
 
     def is_clear(self, start: tuple[float, float], end: tuple[float, float]) -> bool:

@@ -62,7 +62,7 @@ class Simulator:
     ) -> None:
         self.world, self._seed, self._with_echo = world, seed, with_echo
         self.pose2d, self.steps, self.collided = start, 0, False
-        self.pitch = math.radians(world.config.camera_pitch_deg)  # Nominal, and up from level.
+        self.pitch = world.config.camera_pitch  # Nominal, and up from level.
         self.arrangement: Arrangement | None = None
         self._gains: Gains | None = None
         wanted = wanted or Wanted(world.config.conditions)

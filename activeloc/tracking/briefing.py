@@ -1,21 +1,24 @@
 """What an agent may know of a mapped building."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Mapping
 
+import numpy as np
+
 from activeloc.core.arrays import Array, Shared
+from activeloc.core.errors import ConfigError
 from activeloc.geometry.camera import Camera
 from activeloc.geometry.planar import Pose2D
 from activeloc.mapping.model import SceneModel
-from activeloc.mapping.plausibility import Tolerance, implausibilities
-from activeloc.mapping.scans import RangeTable, Scan
+from activeloc.mapping.range_table import RangeTable
+from activeloc.mapping.scan import Scan
 from activeloc.scenes.floor_plan import CELL_M, FloorPlan
 from activeloc.tracking.config import TrackerConfig
 from activeloc.tracking.maps import MapFrame, Window
+from activeloc.tracking.uncertainty import SceneUncertainty
 
-_LOOSE = Tolerance(tilt_deg=14.0, height_m=0.25, clearance_m=CELL_M)
+_MOST_TILT_DEG, _MOST_HEIGHT_ERROR_M = 14.0, 0.25
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -28,14 +31,47 @@ class Briefing(Shared):
     ranges: RangeTable  # The range scans that the plan predicts.
     map_frame: MapFrame
     model: SceneModel
-    sites: Array  # (n, 2) positions at which scene uncertainty was measured
-    site_of_cell: Array  # For each free cell of the plan, its site.
-    uncertainty: Array  # (n, headings): 1 where the localizer fails. Heading 0 is +X.
+    measured: SceneUncertainty
 
-    @functools.cached_property
+    @property
+    def sites(self) -> Array:
+        """The (n, 2) positions at which scene uncertainty is measured."""
+        return self.measured.sites
+
+    @property
+    def site_of_cell(self) -> Array:
+        """For each free cell of the plan, its site."""
+        return self.measured.site_of_cell
+
+    @property
+    def uncertainty(self) -> Array:
+        """(n, headings): 1 where the localizer fails on a single view. Heading 0 is +X."""
+        return self.measured.by_view
+
+    @property
+    def chances(self) -> Array:
+        """(n, headings): that the tracker localizes, when it comes there in an episode."""
+        return self.measured.chances
+
+    def chances_at(self, places: Array) -> Array:
+        """For (n, 3) x, y and yaw; 0 off the plan."""
+        cells, count = self.plan.cells(places[:, :2]), self.chances.shape[1]
+        headings = np.rint(places[:, 2] / math.tau * count).astype(int) % count
+        return self.chances[self.site_of_cell[cells], headings] * self.plan.free[cells]
+
+    @property
     def window(self) -> Window:
         """`window.frame(pose_estimate)` has the coordinates of `camera_map` and `world_map`."""
-        return Window.of(self.map_frame, self.config.maps)
+        return self.measured.window
+
+    def belief_of(self, observation: Mapping[str, Array]) -> Array:
+        """The (n, 3) x, y and yaw of the samples in the observation `belief`."""
+        if "belief" not in observation:
+            raise ConfigError("This agent needs 'belief' among the observations.")
+        x, y, cos, sin = observation["belief"].T
+        centre, scale = self.map_frame
+        places = centre[0] + x * scale, centre[1] + y * scale, np.arctan2(sin, cos)
+        return np.column_stack(places)[(cos != 0) | (sin != 0)]
 
     def scan_of(self, observation: Mapping[str, Array]) -> Scan:
         """From the observation `depth`, and `pitch` if there is one."""
@@ -56,6 +92,12 @@ class Briefing(Shared):
     def is_plausible(self, encoded: Array) -> bool:
         """Whether an encoded pose has about the camera's pitch and height, and is off obstacles."""
         (x, y, _), (centre, scale) = self.place_of(encoded), self.map_frame
-        position = x, y, centre[2] + encoded.item(2) * scale
+        (row, column), z = self.plan.cell(x, y), centre[2] + encoded.item(2) * scale
+        nearby = np.s_[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
         tilt = math.acos(encoded.item(5)) - abs(self.config.camera_pitch)
-        return not implausibilities(self.ranges, position, math.cos(tilt), _LOOSE)
+        heights = z - self.plan.ground[nearby] - self.config.camera_height_m
+        return bool(
+            abs(math.degrees(tilt)) <= _MOST_TILT_DEG
+            and np.abs(heights).min() <= _MOST_HEIGHT_ERROR_M
+            and self.plan.clearance[nearby].max() > CELL_M
+        )

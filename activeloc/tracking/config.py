@@ -1,7 +1,7 @@
 """The options that a tracker and an agent may know: a robot's nominal figures, and the task."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
@@ -17,11 +17,10 @@ from pydantic import (
 )
 
 from activeloc.audio.config import EchoConfig
-from activeloc.core.config import Options, Share, with_defaults
+from activeloc.core.config import Options, with_defaults
 from activeloc.core.errors import ConfigError, unknown_name
-from activeloc.geometry.alignment import FitLimits
 from activeloc.geometry.camera import Camera
-from activeloc.mapping.scans import RangeTable
+from activeloc.mapping.range_table import RangeTable
 from activeloc.render.noise import DARK, NoiseConfig
 from activeloc.scenes.floor_plan import FloorPlan
 from activeloc.tracking.robots import ROBOTS
@@ -37,6 +36,7 @@ Observation = Literal[
     "pose_hypotheses",
     "odometry",
     "collided",
+    "belief",
     "pitch",
 ]
 MoveName = Literal["forward", "left", "right", "back", "look_up", "look_down"]
@@ -93,18 +93,19 @@ class RewardConfig(Options):
     wrong_stop: NonNegativeFloat | None = None  # By default 0, or 100 steps' slack under "agent".
 
 
-class StoppingConfig(FitLimits):
-    """The limits of the stop rules. All but `translation_m` and `rotation_deg` are "verified"'s."""
-
-    translation_m: PositiveFloat = 0.05
+class StoppingConfig(Options):
+    probability: Annotated[float, Field(gt=0, le=1)] = 0.98  # At which "verified" stops.
+    translation_m: PositiveFloat = 0.05  # The limits of "icp".
     rotation_deg: PositiveFloat = 5.0
-    margin: NonNegativeFloat = 0.2  # Times the spread, added to the translation.
-    max_height_error_m: PositiveFloat = 0.02
-    max_tilt_deg: PositiveFloat = 1.3
-    rival_weight: Share = 0.5  # A hypothesis with this share of the best one's weight is a rival.
-    rival_margin: Share = 0.03  # How much more of its view must mismatch.
-    min_surprise: NonNegativeFloat = 3.1  # A view of more usual colours than this must also
-    min_lead: float = 0.5  # fit the floor plan this much better here than anywhere else.
+
+
+def without_retired(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Stored options, less the limits that the first version of the verdict had."""
+    stopping = options.get("stopping")
+    if not isinstance(stopping, Mapping) or "max_spread" not in stopping:
+        return dict(options)
+    kept = {name: each for name, each in stopping.items() if name in StoppingConfig.model_fields}
+    return {**options, "stopping": kept}
 
 
 class RobotConfig(Options):

@@ -6,15 +6,20 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from activeloc.core.arrays import Array
+import numpy as np
+
+from activeloc.core.arrays import Array, frozen
 from activeloc.core.cache import cached_arrays, cached_folder
 from activeloc.core.plugins import plugin_errors
 from activeloc.core.sources import stage_key
+from activeloc.geometry.alignment import Residuals
 from activeloc.geometry.frame import Frame
 from activeloc.localizers.protocol import Localizer
 from activeloc.localizers.registry import LocalizerSpec, make_localizer, sensors_of
 from activeloc.mapping.model import SceneModel, model_arrays
+from activeloc.mapping.residuals import measure_residuals
 from activeloc.scenes.scene import Scene
+from activeloc.tracking.trust import Trust
 
 
 class Survey(NamedTuple):
@@ -33,10 +38,13 @@ def fuse_model(survey: Survey, voxel_m: float) -> SceneModel:
     return SceneModel(Scene("model", cached_arrays("models", key, fuse) if key else fuse()))
 
 
-def count_colors(model: SceneModel, key: str | None) -> Array:
-    if key is None:
-        return model.color_shares()
-    return cached_arrays("colors", key, lambda: {"shares": model.color_shares()})["shares"]
+def trust_in(model: SceneModel, survey: Survey, voxel_m: float) -> Trust:
+    def measure() -> dict[str, Array]:
+        return {"all": np.array(measure_residuals(model, survey.frames(False), survey.poses))}
+
+    key = survey.key and stage_key(survey.key, voxel_m)
+    found = cached_arrays("residuals", key, measure) if key else measure()
+    return Trust(Residuals(*found["all"].tolist()), frozen(survey.poses[:, :3, 3]))
 
 
 def fit_localizer(

@@ -6,9 +6,8 @@ import functools
 import numpy as np
 
 from activeloc.core.arrays import Array
+from activeloc.geometry.poses import twist_of
 from activeloc.localizers.protocol import Estimate
-from activeloc.tracking.config import TrackerConfig
-from activeloc.tracking.probability import probability
 from activeloc.tracking.verdict import Reasons, Verdict
 
 
@@ -18,7 +17,6 @@ class Fix:
     observation: dict[str, Array]  # As the env gives it.
     estimate: Estimate | None  # In the map's level world.
     verdict: Verdict
-    config: TrackerConfig
 
     def __repr__(self) -> str:
         position = None if self.pose is None else self.pose[:3, 3].round(3).tolist()
@@ -27,31 +25,29 @@ class Fix:
 
     @property
     def localized(self) -> bool:
-        return not self.verdict.reasons
+        return self.verdict.localized
 
     @property
     def reasons(self) -> Reasons:
-        """Why it is not localized: the tests that failed, each with its figure."""
+        """Why it is not localized: short names, each with its figure."""
         return self.verdict.reasons
 
-    @functools.cached_property
+    @property
     def probability(self) -> float:
         """That the pose is within the success limits."""
-        return probability(self.verdict, self.config)
+        return self.verdict.probability
 
     @functools.cached_property
     def covariance(self) -> Array | None:
         """6×6, of the position and then a rotation vector, along the axes of `pose`'s frame.
 
-        It says how well the view pins the pose down, if this is the right place at all.
+        It says how well the recent views pin the pose down, if this is the right place at all.
         """
-        from scipy.spatial.transform import Rotation
-
-        alignment = self.verdict.alignment
-        if self.pose is None or alignment is None:
+        track = self.verdict.track
+        if self.pose is None or self.estimate is None or track is None:
             return None if self.pose is None else np.eye(6)
-        correction, axes = alignment.correction, np.kron(np.eye(2), self.pose[:3, :3])
         # The pose is the localizer's, so it is also off by what ICP would correct.
-        bias = np.append(correction[:3, 3], Rotation.from_matrix(correction[:3, :3]).as_rotvec())
-        covariance = axes @ (alignment.covariance + np.outer(bias, bias)) @ axes.T
+        bias = twist_of(np.linalg.solve(self.estimate.pose, track.pose))
+        axes = np.kron(np.eye(2), self.pose[:3, :3])
+        covariance = axes @ (track.covariance[:6, :6] + np.outer(bias, bias)) @ axes.T
         return (covariance + covariance.T) / 2

@@ -6,7 +6,6 @@ import numpy as np
 
 from activeloc.core.arrays import Array
 from activeloc.core.parallel import thread_map
-from activeloc.geometry.icp import Exposure
 from activeloc.geometry.planar import Pose2D
 from activeloc.localizers.registry import copy_of, forget, localize_safely, sensors_of, view_for
 from activeloc.tracking.prior_map import PriorMap
@@ -41,8 +40,8 @@ def find_look_alikes(prior: PriorMap, failing: Array) -> list[LookAlike]:
         found = localize_safely(localizer, view_for(localizer, frame), np.random.default_rng(row))
         if found is None or _is_same(view, Pose2D.of(found.pose)):
             return None
-        alignment = prior.model.align(frame, found.pose, Exposure(noise=prior.color_noise))
-        is_alike = alignment.overlap > _LEAST_SHOWN and not alignment.flaws(config.stopping)
+        alignment = prior.model.align(frame, found.pose, prior.trust.residuals)
+        is_alike = alignment.overlap > _LEAST_SHOWN and alignment.is_convincing
         return Pose2D.of(found.pose) if is_alike else None
 
     pairs: list[LookAlike] = []

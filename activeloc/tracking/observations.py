@@ -12,6 +12,7 @@ from activeloc.geometry.camera import Camera
 from activeloc.geometry.frame import Frame
 from activeloc.kernels.jit import kernel
 from activeloc.localizers.protocol import Estimate
+from activeloc.tracking.belief import SAMPLES, Belief
 from activeloc.tracking.config import TrackerConfig
 from activeloc.tracking.maps import (
     MapFrame,
@@ -45,6 +46,7 @@ def observation_space(config: TrackerConfig, camera: Camera) -> spaces.Dict:
         "pose_hypotheses": lambda: box(unit_after_pose, 1, maps.hypotheses, POSE_FIELDS + 1),
         "odometry": lambda: box(-_odometry_limits(config), _odometry_limits(config), 3),
         "collided": lambda: box(0, 1, 1),
+        "belief": lambda: box(-1, 1, SAMPLES, 4),
         "pitch": lambda: box(-math.pi / 2, math.pi / 2, 1),
     }
     return spaces.Dict({name: every[name]() for name in config.observations})
@@ -66,6 +68,7 @@ class Snapshot(NamedTuple):
     collided: bool
     estimate: Estimate | None
     verdict: Verdict
+    belief: Belief | None
     positions: tuple[tuple[float, float], ...]  # Of the estimates, newest first; NaN for none.
     covered: tuple[Array, ...]  # Which of the world map's points the frames covered, likewise.
 
@@ -110,6 +113,15 @@ def _pose_hypotheses(snapshot: Snapshot, prior: PriorMap) -> Array:
         rows[: len(hypotheses)] = [
             [*_encode(pose, prior.map_frame), weight / total] for pose, weight in hypotheses
         ]
+    return rows
+
+
+def _belief(snapshot: Snapshot, prior: PriorMap) -> Array:
+    rows, (centre, scale) = np.zeros((SAMPLES, 4), np.float32), prior.map_frame
+    if snapshot.belief is not None:
+        count, yaws = len(places := snapshot.belief.samples), places[:, 2]
+        rows[:count, :2] = ((places[:, :2] - centre[:2]) / scale).clip(-1, 1)
+        rows[:count, 2], rows[:count, 3] = np.cos(yaws), np.sin(yaws)
     return rows
 
 
@@ -170,5 +182,6 @@ _OBSERVERS: dict[str, Callable[[Snapshot, PriorMap], Array]] = {
     "pose_hypotheses": _pose_hypotheses,
     "odometry": _odometry,
     "collided": lambda snapshot, _: np.array([snapshot.collided], np.float32),
-    "pitch": lambda snapshot, _: np.array([snapshot.frame.pitch or 0.0], np.float32),
+    "belief": _belief,
+    "pitch": lambda snapshot, _: np.array([snapshot.frame.pitches[1]], np.float32),
 }

@@ -5,8 +5,10 @@ import math
 import numpy as np
 
 from activeloc.core.arrays import Array
+from activeloc.geometry.alignment import Residuals
 from activeloc.geometry.frame import Frame
-from activeloc.geometry.icp import Exposure, align
+from activeloc.geometry.icp import align
+from activeloc.geometry.patches import reference_of
 from activeloc.geometry.planar import camera_motion
 from activeloc.geometry.poses import pose_error, straightened
 from activeloc.mapping.model import ICP_WIDTH
@@ -17,7 +19,7 @@ _SAME_M, _SAME_DEG = 0.05, 3.0
 
 
 def estimate_motion(
-    previous: Frame, current: Frame, motion: MotionConfig, color_noise: float
+    previous: Frame, current: Frame, motion: MotionConfig, residuals: Residuals
 ) -> Array | None:
     """`previous_from_current` by ICP, or None unless exactly one motion fits.
 
@@ -25,16 +27,16 @@ def estimate_motion(
     """
     if previous.depth is None or current.depth is None:
         return None
-    observed, camera = current.binned(ICP_WIDTH)
-    reference, _ = previous.resampled(current.camera).binned(ICP_WIDTH)
-    turn, exposure = math.radians(motion.turn_deg), Exposure(1.0, color_noise)
+    image, camera = previous.resampled(current.camera).binned(ICP_WIDTH)
+    patches, reference = current.patches(ICP_WIDTH), reference_of(image, camera.intrinsics)
+    turn = math.radians(motion.turn_deg)
     found = []
     for forward, yaw in ((0, 0), (motion.forward_m, 0), (0, turn), (0, -turn)):
         guess = camera_motion(forward, 0, yaw, current.pitches)
         for _ in range(_PASSES):
-            alignment = align(observed, reference, camera, exposure, guess)
+            alignment = align(patches, reference, residuals, guess)
             guess = straightened(np.nan_to_num(alignment.correction))
-        if not alignment.flaws():
+        if alignment.is_convincing:
             found.append((alignment.log_odds, guess))
     if not found:
         return None

@@ -15,21 +15,22 @@ from activeloc.core.storage import write_bundle, write_stored
 from activeloc.geometry.camera import Camera
 from activeloc.geometry.frame import Frame
 from activeloc.localizers.protocol import Localizer
-from activeloc.localizers.refinement import ModelWrapper
 from activeloc.localizers.registry import LocalizerSpec, make_localizer
 from activeloc.mapping.key_frames import KeyFrames, pick_key_frames
 from activeloc.mapping.model import SceneModel
-from activeloc.mapping.scans import RangeTable
+from activeloc.mapping.range_table import RangeTable
+from activeloc.mapping.residuals import measure_residuals, stored_residuals
 from activeloc.scenes import ros_map
 from activeloc.scenes.floor_plan import FloorPlan
 from activeloc.tracking.briefing import Briefing
 from activeloc.tracking.config import MapConfig, TrackerConfig
-from activeloc.tracking.fitting import Survey, count_colors, fit_localizer
+from activeloc.tracking.fitting import Survey, fit_localizer
 from activeloc.tracking.maps import MapFrame
 from activeloc.tracking.saved_map import ARRAYS_FORMAT, DOCUMENT, FORMAT, SavedMap
+from activeloc.tracking.trust import Trust
 from activeloc.tracking.uncertainty import SceneUncertainty
 
-_NEED_A_PLAN = {"camera_map", "world_map"}
+_NEED_A_PLAN = {"camera_map", "world_map", "belief"}
 _WIDEST_CAMERA = 1280
 _LEAST_FRAMES = 4
 _LARGE_M2 = 60.0  # Of free space. Past it, measuring scene uncertainty must not take ever longer.
@@ -50,8 +51,7 @@ class PriorMap(Shared):
     map_frame: MapFrame
     # The plan with its range scans, and the scene uncertainty; or why there is no plan.
     on_plan: tuple[RangeTable, SceneUncertainty] | str
-    color_shares: Array  # The model's, which tell a plain view from an unusual one.
-    color_noise: float  # How far the camera's colours stray from the model's, in levels.
+    trust: Trust
     world_from_recording: Array  # 4×4, from the frame of the mapping poses.
     has_floor: bool  # Unless a plan was given, the floor is then at height 0.
     key_frames: KeyFrames | None = None  # Those that `build` used, for `extend_map`.
@@ -133,12 +133,12 @@ class PriorMap(Shared):
             fit_localizer(Survey(lambda _: frames, poses), model, localizer),
             localizer,
             ranges,
-            color_noise=max(model.color_noise(frames, poses), config.noise.color),
+            trust=Trust(measure_residuals(model, frames, poses), frozen(poses[:, :3, 3])),
             world_from_recording=site.world_from_recording,
             has_floor=site.has_floor,
         )
         if not isinstance(ranges, str):
-            prior = dataclasses.replace(prior, on_plan=(ranges, _measured(prior.uncertainty)))
+            prior.uncertainty.arrays()  # Now, so that no tracker has to wait for it.
         return dataclasses.replace(
             prior, key_frames=KeyFrames.of(frames, poses), is_plan_given=given_plan is not None
         )
@@ -153,7 +153,7 @@ class PriorMap(Shared):
         spec: LocalizerSpec,
         ranges: RangeTable | str,
         *,
-        color_noise: float,
+        trust: Trust,
         world_from_recording: Array,
         has_floor: bool = True,
         key: str | None = None,
@@ -171,7 +171,7 @@ class PriorMap(Shared):
             on_plan = (
                 ranges,
                 SceneUncertainty(
-                    model, plan, map_frame, localizer, camera, config, key, uncertainty or {}
+                    model, plan, map_frame, localizer, camera, config, trust, key, uncertainty or {}
                 ),
             )
         name = spec if isinstance(spec, str) else None
@@ -183,8 +183,7 @@ class PriorMap(Shared):
             name,
             map_frame,
             on_plan,
-            count_colors(model, key),
-            color_noise,
+            trust,
             frozen(world_from_recording),
             has_floor,
         )
@@ -213,7 +212,11 @@ class PriorMap(Shared):
 
     @property
     def floor_plan(self) -> FloorPlan:
-        return self._needing_plan("This")[0].plan
+        return self.ranges.plan
+
+    @property
+    def ranges(self) -> RangeTable:
+        return self._needing_plan("This")[0]
 
     @property
     def uncertainty(self) -> SceneUncertainty:
@@ -233,9 +236,7 @@ class PriorMap(Shared):
             ranges=ranges,
             map_frame=self.map_frame,
             model=self.model,
-            sites=uncertainty.sites,
-            site_of_cell=uncertainty.site_of_cell,
-            uncertainty=uncertainty.by_view,
+            measured=uncertainty,
         )
 
     def _needing_plan(self, user: str) -> tuple[RangeTable, SceneUncertainty]:
@@ -259,7 +260,10 @@ class PriorMap(Shared):
                 localizer.save(parts / "localizer")
             if self.key_frames:
                 self.key_frames.save(parts / "frames")
-            arrays = {"world_from_recording": self.world_from_recording}
+            arrays = {
+                "world_from_recording": self.world_from_recording,
+                "viewpoints": self.trust.viewpoints,
+            }
             if self.has_floor_plan:
                 arrays |= self.floor_plan.arrays() | self.uncertainty.arrays()
             facts = {
@@ -270,7 +274,7 @@ class PriorMap(Shared):
                     *self.camera.intrinsics,
                 ],
                 "localizer": self.localizer_name,
-                "color_noise": self.color_noise,
+                "residuals": self.trust.residuals._asdict(),
                 "has_floor": self.has_floor,
                 "is_plan_given": self.is_plan_given,
                 "is_handheld": self.model.ranges is None,
@@ -309,7 +313,7 @@ class PriorMap(Shared):
             fitted,
             spec,
             ranges or str(plan),
-            color_noise=facts["color_noise"],
+            trust=Trust(stored_residuals(facts), saved.arrays.get("viewpoints", np.zeros((0, 3)))),
             world_from_recording=saved.arrays["world_from_recording"],
             has_floor=facts["has_floor"],
             uncertainty=saved.arrays,
@@ -317,11 +321,3 @@ class PriorMap(Shared):
         return dataclasses.replace(
             prior, key_frames=saved.key_frames, is_plan_given=facts.get("is_plan_given", False)
         )
-
-
-def _measured(uncertainty: SceneUncertainty) -> SceneUncertainty:
-    """Searching a large plan would be most of each trial, and one scan fits it in many places."""
-    tried, localizer = uncertainty, uncertainty.localizer
-    if uncertainty.plan.area_m2 > _LARGE_M2 and isinstance(localizer, ModelWrapper):
-        tried = dataclasses.replace(uncertainty, localizer=localizer.without_plan())
-    return dataclasses.replace(uncertainty, known=tried.arrays())

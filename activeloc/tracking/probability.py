@@ -1,53 +1,79 @@
-"""The chance that an estimate is within the success limits: a logistic model of its verdict."""
+"""The chance that an estimate is within some limits: a small network on its `Evidence`.
+
+`python -m scripts.verdict` trains it.
+"""
 
 import functools
-import json
-import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from activeloc.core.arrays import Array
 from activeloc.core.paths import ASSETS
-from activeloc.tracking.config import TrackerConfig
-from activeloc.tracking.verdict import Verdict
+from activeloc.core.storage import read_stored
+from activeloc.tracking.evidence import Evidence
 
-WEIGHTS_FILE = ASSETS / "probability.json"  # scripts/fit_probability.py writes it.
+FOLDER = ASSETS / "verdict"
+FORMAT = ("activeloc-verdict", 1)
+VERSION = 2  # Of the stop rule, which results name. The first had fixed limits.
 
-
-def features(verdict: Verdict, config: TrackerConfig) -> Array | None:
-    """None where there was nothing to align."""
-    alignment, reasons = verdict.alignment, verdict.reasons
-    if alignment is None:
-        return None
-    distance, angle = verdict.camera_uncertainty
-    correction = max(distance / config.success_m, angle / config.success_deg)
-    return np.array(
-        [
-            1,
-            not reasons,
-            bool(reasons.keys() & {"tilt", "height", "clearance"}),
-            bool(reasons.keys() & {"rival", "plain_view"}),
-            min(correction, 1),
-            min(correction, 2),
-            math.log(alignment.spread + 0.01),
-            alignment.agreement,
-            alignment.mismatch,
-            min(alignment.color_offset, 1),
-        ]
-    )
+_MOST_REASONS = 3
+_WORTH_NAMING = 0.3  # Of the log odds.
 
 
-def rule_of(config: TrackerConfig) -> str:
-    """The two rules run different tests, so each has its weights."""
-    return "icp" if config.stop == "icp" else "verified"
+def inputs_of(figures: Array, network: Mapping[str, Array]) -> Array:
+    """Figures span orders of magnitude. Those beyond all that training saw are drawn in."""
+    squashed = np.arcsinh(figures / network["unit"]).clip(network["least"], network["most"])
+    return (squashed - network["mean"]) / network["deviation"]
 
 
-def probability(verdict: Verdict, config: TrackerConfig) -> float:
-    if (values := features(verdict, config)) is None:
-        return 0.0
-    return 0.5 + 0.5 * math.tanh(values @ _weights()[rule_of(config)] / 2)
+def logits_of(inputs: Any, network: Mapping[str, Any], log_limits: Any) -> Any:
+    """(members, n, 3): that the place is right, and then that each error is within its limit.
+
+    The errors are log-logistic. This is written to run on NumPy's arrays and on PyTorch's.
+    """
+    hidden = (inputs @ network["first"] + network["first_bias"]).clip(0)
+    hidden = (hidden @ network["second"] + network["second_bias"]).clip(0)
+    out = hidden @ network["last"] + network["last_bias"]
+    return out[..., :3] + (1 + abs(out[..., 3:])) * log_limits
+
+
+def log_limits_of(metres: Any, degrees: Any) -> Array:
+    """Against 5 cm and 5°. The place has no limit."""
+    return np.log(np.stack([np.ones_like(metres), metres / 0.05, degrees / 5], axis=-1))
+
+
+def probabilities(
+    figures: Array, limits: tuple[float, float], network: Mapping[str, Array] | None = None
+) -> Array:
+    """For (n, fields) of `Evidence`. The members' mean is modest where they disagree."""
+    network = network or shipped_network()
+    logits = logits_of(inputs_of(figures, network), network, _log_limits(limits))
+    return (0.5 + 0.5 * np.tanh(logits / 2)).prod(axis=2).mean(axis=0)
+
+
+def doubts(evidence: Evidence, limits: tuple[float, float]) -> dict[str, float]:
+    """The figures that would raise the probability most, were they as in a usual right stop."""
+    usual, figures = shipped_network()["usual"], np.array(evidence)
+    mended = np.where(np.eye(len(figures), dtype=bool), usual, figures)
+    chances = probabilities(np.vstack([mended, figures]), limits).clip(1e-12, 1 - 1e-12)
+    log_odds = np.log(chances / (1 - chances))
+    gains = log_odds[:-1] - log_odds[-1]
+    plan = Evidence._fields.index("on_plan")  # What kind of plan there is cannot be mended.
+    gains[plan : plan + 3 if evidence.on_plan else None] = 0
+    return {
+        Evidence._fields[field]: float(figures[field])
+        for field in np.argsort(-gains)[:_MOST_REASONS]
+        if gains[field] > _WORTH_NAMING
+    }
 
 
 @functools.cache
-def _weights() -> dict[str, list[float]]:
-    return json.loads(WEIGHTS_FILE.read_bytes())
+def shipped_network() -> dict[str, Array]:
+    return {name: each.astype(float) for name, each in read_stored(FOLDER, FORMAT)[1].items()}
+
+
+@functools.lru_cache(16)
+def _log_limits(limits: tuple[float, float]) -> Array:
+    return log_limits_of(*map(np.float64, limits))

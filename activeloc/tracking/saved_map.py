@@ -14,9 +14,9 @@ from activeloc.mapping.key_frames import KeyFrames
 from activeloc.mapping.model import SceneModel
 from activeloc.scenes.floor_plan import FloorPlan
 from activeloc.scenes.scene import Scene
-from activeloc.tracking.config import TrackerConfig
+from activeloc.tracking.config import TrackerConfig, without_retired
 
-FORMAT = ("activeloc-map", 1)
+FORMAT = ("activeloc-map", 2)
 ARRAYS_FORMAT = ("activeloc-map-arrays", 1)
 DOCUMENT = "map.json"
 
@@ -36,11 +36,14 @@ class SavedMap:
         if not is_saved_map(folder):
             raise StorageError(f"{folder} is no saved map: it has no {DOCUMENT}.")
         self.folder, path = folder, _document(folder)
-        self.parts = read_bundle(path, read_document(path, FORMAT))
+        document = read_document(path, FORMAT)
+        self.parts = read_bundle(path, document)
         self.facts: dict[str, Any]
         self.arrays: dict[str, Array]
         self.facts, self.arrays = read_stored(self.parts, ARRAYS_FORMAT)
-        self.config = TrackerConfig(**self.facts["config"])
+        self.config = TrackerConfig(**without_retired(self.facts["config"]))
+        if document["version"] == 1 and not self.facts["why_no_plan"]:
+            self.config = self.config.replace(observations=(*self.config.observations, "belief"))
         self.camera = Camera(*self.facts["camera"])
         self.plan: FloorPlan | str = self.facts["why_no_plan"] or FloorPlan(self.arrays)
 

@@ -19,6 +19,7 @@ from activeloc.scenes.scene import Scene
 from activeloc.tracking.config import TrackerConfig
 
 _LEAST_FREE_M2 = 1.0
+_LEVEL_DEG, _STEADY_M = 3.0, 0.02  # A camera that keeps within these is taken for a robot's.
 _USUAL_HEIGHT_M = 1.0
 _MOST_PLAN_TILT_DEG = 10.0
 
@@ -60,11 +61,11 @@ def survey_site(
         heights = poses[:, 2, 3] - plan.ground[plan.cells(poses[:, :2, 3])]
         check_on_plan(plan, poses)
 
-    limits, height_m = config.stopping, float(np.median(heights))
+    height_m = float(np.median(heights))
     tilts = np.degrees(np.arccos(np.clip(-tilted(poses, -config.camera_pitch)[:, 2, 1], -1, 1)))
     is_handheld = not (
-        np.median(tilts) <= limits.max_tilt_deg
-        and np.median(np.abs(heights - height_m)) <= limits.max_height_error_m
+        np.median(tilts) <= _LEVEL_DEG
+        and np.median(np.abs(heights - height_m)) <= _STEADY_M
         and 0.1 <= height_m <= 3
     )
     if is_for_robot:

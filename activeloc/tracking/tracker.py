@@ -9,25 +9,28 @@ import numpy as np
 from activeloc.core.arrays import Array
 from activeloc.core.errors import ConfigError
 from activeloc.geometry.frame import Frame
-from activeloc.geometry.planar import Pose2D
-from activeloc.localizers.protocol import Estimate, Localizer
+from activeloc.geometry.track import is_same_pose
+from activeloc.localizers.protocol import Estimate, Localizer, Sighting
 from activeloc.localizers.registry import (
     copy_of,
     flaws_for,
     forget,
     is_stateful,
+    likelihood_of,
     localize_safely,
     sensors_of,
     view_for,
 )
-from activeloc.mapping.scans import RECENT_SCANS, Scans
+from activeloc.localizers.sequential import Sequential
+from activeloc.mapping.scan import NO_SCAN
+from activeloc.tracking.belief import Belief
 from activeloc.tracking.briefing import Briefing
 from activeloc.tracking.fix import Fix
 from activeloc.tracking.maps import find_covered
 from activeloc.tracking.observations import Snapshot, observe
 from activeloc.tracking.odometry import estimate_motion
 from activeloc.tracking.prior_map import PriorMap
-from activeloc.tracking.verdict import JUDGED_HYPOTHESES, Judge
+from activeloc.tracking.verdict import JUDGED_HYPOTHESES, Judge, Verdict
 
 
 class Tracker:
@@ -45,9 +48,6 @@ class Tracker:
         self.prior_map: PriorMap = prior.with_options(**options)
         self._seed: int = int(seed)
         self._last: Snapshot | None = None
-        self._judge: Judge = Judge(
-            prior.model, prior.color_shares, prior.color_noise, self.prior_map.config
-        )
         self._localizer: Localizer = copy_of(prior.localizer)
         self.reset()
 
@@ -66,22 +66,18 @@ class Tracker:
         prior, config = self.prior_map, self.prior_map.config
         frame = self._with_motion(self._with_pitches(self._checked(frame)))
         rng = np.random.Generator(np.random.PCG64(self._seed << 64 | self._frames))
-        estimate = localize_safely(
-            self._localizer,
-            view_for(self._localizer, frame),
-            rng,
-            max(config.maps.hypotheses, JUDGED_HYPOTHESES),
-        )
+        belief = self._moved_belief(frame, rng)
+        if isinstance(localizer := self._localizer, Sequential):
+            localizer.belief = belief if prior.model.ranges else None  # A hand is on no plan.
+        hypotheses = max(config.maps.hypotheses, JUDGED_HYPOTHESES)
+        estimate = localize_safely(localizer, view_for(localizer, frame), rng, hypotheses)
         self._frames += 1
-        self._remember_scan(frame)
-        verdict = self._judge.judge(frame, estimate, self._scans)
-        if estimate is None:
-            verdict = verdict._replace(reasons=verdict.reasons | flaws_for(self._localizer, frame))
+        verdict, belief = self._judged(frame, estimate, belief)
         self._last = Snapshot(
-            frame, bool(collided), estimate, verdict, *self._recent(frame, estimate)
+            frame, bool(collided), estimate, verdict, belief, *self._recent(frame, estimate)
         )
         pose = None if estimate is None else prior.recording_from_world @ estimate.pose
-        return Fix(pose, self.observe(), estimate, verdict, config)
+        return Fix(pose, self.observe(), estimate, verdict)
 
     def observe(self) -> dict[str, Array]:
         """The last fix's observation again, in fresh arrays."""
@@ -100,8 +96,8 @@ class Tracker:
     def _start_afresh(self) -> None:
         forget(self._localizer)
         self._last = None
-        self._odometer = Pose2D(0.0, 0.0, 0.0)
-        self._scans: Scans = ()
+        prior = self.prior_map
+        self._judge = Judge(prior.model, prior.trust, prior.config)
 
     def _checked(self, frame: Frame) -> Frame:
         if not isinstance(frame, Frame):
@@ -121,22 +117,46 @@ class Tracker:
         if frame.odometry is not None:
             return frame
         prior = self.prior_map
-        motion = estimate_motion(self._last.frame, frame, prior.config.motion, prior.color_noise)
+        motion = estimate_motion(
+            self._last.frame, frame, prior.config.motion, prior.trust.residuals
+        )
         if motion is None:
             self._start_afresh()
             return frame
         return frame.with_odometry(motion)
 
-    def _remember_scan(self, frame: Frame) -> None:
-        """For the verified rule, which alone searches the floor plan."""
-        ranges = self.prior_map.model.ranges
-        if ranges is None or self.prior_map.config.stop == "icp":
-            return
-        if (odometry := frame.planar_odometry) is not None:
-            self._odometer = self._odometer.moved(*odometry.tolist())
+    def _moved_belief(self, frame: Frame, rng: np.random.Generator) -> Belief | None:
+        prior, localizer = self.prior_map, self._localizer
+        if not (prior.model.ranges or "belief" in prior.config.observations):
+            return None
+        belief = (self._last and self._last.belief) or Belief.on(prior.ranges)
+        scan = NO_SCAN
         if frame.depth is not None:
-            scan = self._odometer, ranges.read(frame.depth, frame.camera, frame.pitch or 0.0)
-            self._scans = (*self._scans, scan)[-RECENT_SCANS:]
+            scan = belief.table.read(frame.depth, frame.camera, frame.pitches[1])
+        belief = belief.after(frame.planar_odometry, scan, rng)
+        likelihood = likelihood_of(localizer, frame)
+        return belief.heard(likelihood) if likelihood else belief
+
+    def _judged(
+        self, frame: Frame, estimate: Estimate | None, belief: Belief | None
+    ) -> tuple[Verdict, Belief | None]:
+        """The verdict, and the belief once it knows how the frame matched the scene model."""
+        prior, localizer = self.prior_map, self._localizer
+        self._judge = judge = self._judge.moved(frame)
+        if estimate is None:
+            return Verdict(prior.config, {"no_estimate": 0.0} | flaws_for(localizer, frame)), belief
+        if frame.depth is None:
+            return Verdict(prior.config, {"no_depth": 0.0}), belief
+        alignment = judge.align(frame, estimate.pose)
+        own = Sighting(estimate.pose @ alignment.correction, alignment.log_odds)
+        if isinstance(localizer, Sequential):
+            others = [each for each in localizer.sightings if not is_same_pose(each.pose, own.pose)]
+        else:
+            others = judge.rivals(frame, estimate, own)
+        belief = belief and belief.seen_from([own, *others])
+        on_plan = belief if prior.model.ranges else None
+        verdict, self._judge = judge.judge(frame, estimate.pose, alignment, others, on_plan)
+        return verdict, belief
 
     def _recent(
         self, frame: Frame, estimate: Estimate | None

@@ -10,12 +10,15 @@ from activeloc.core.arrays import Array, Shared, frozen
 from activeloc.core.cache import cached_arrays, digest
 from activeloc.geometry.camera import Camera
 from activeloc.localizers.protocol import Localizer
+from activeloc.localizers.sequential import Sequential
 from activeloc.mapping.model import SceneModel
 from activeloc.scenes.floor_plan import FloorPlan
 from activeloc.tracking.config import MapConfig
+from activeloc.tracking.holds import measure_holds
 from activeloc.tracking.maps import MapFrame, Window, uncertainty_image, uncovered_world_map
 from activeloc.tracking.sensors import ModelSensors, Sensors
 from activeloc.tracking.trials import Trials
+from activeloc.tracking.trust import Trust
 
 _HOME_SURFACE_M2 = 120.0  # Of a home's model.
 _WIDEST_VIEW = 320  # The model has no detail that more pixels would show.
@@ -31,12 +34,14 @@ class SceneUncertainty(Shared):
     localizer: Localizer
     camera: Camera
     config: MapConfig
+    trust: Trust
     key: str | None = None  # Of the model, plan and localizer. With one, measurements are cached.
     known: Mapping[str, Array] = dataclasses.field(default_factory=dict)  # From `arrays`.
 
     def arrays(self) -> dict[str, Array]:
         """All the measurements."""
-        return {"by_view": self.by_view, "points": self.points, "by_point": self.by_point}
+        arrays = {"by_view": self.by_view, "points": self.points, "by_point": self.by_point}
+        return arrays | {"chances": self.chances}
 
     def prepare(self, camera_map: bool, world_map: bool) -> tuple[Array | None, Array | None]:
         """Measures now what those observations need."""
@@ -59,6 +64,14 @@ class SceneUncertainty(Shared):
     def by_view(self) -> Array:
         """(sites, headings): 1 where the localizer misses the view. Heading 0 is +X."""
         return self._measured("by_view", lambda: self._trials().by_view())
+
+    @functools.cached_property
+    def chances(self) -> Array:
+        """By view, that a tracker localizes there. `sequential` needs only a hold on the model."""
+        if not (isinstance(self.localizer, Sequential) and self.model.ranges):
+            return frozen(1 - self.by_view)
+        site = self.model, self.plan, self.camera, self.config, self.trust
+        return self._measured("chances", lambda: measure_holds(*site))
 
     def by_view_of(self, sensors: Sensors) -> Array:
         """The same with other sensors, such as those in the true scene."""

@@ -15,6 +15,7 @@ from activeloc.core.tensors import (
     weights_and_moments,
     weights_of,
 )
+from activeloc.tracking.config import without_retired
 from activeloc.training.config import TrainConfig
 
 _FORMAT = ("activeloc-checkpoint", 1)
@@ -32,7 +33,8 @@ class Checkpoint:
         options, arrays = read_stored(folder, _FORMAT)
         arrays, moments = weights_and_moments(arrays)
         try:
-            config = TrainConfig(**options["config"])
+            env = without_retired(options["config"]["env"])
+            config = TrainConfig(**options["config"] | {"env": env})
             set_weights(new_network(config.policy), arrays)
             return cls(config, int(options["steps"]), arrays, moments)
         except (KeyError, TypeError, RuntimeError) as error:

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 import activeloc
 from activeloc.sim.walk import mapping_poses
 from activeloc.tracking.config import RobotConfig
-from tests.support import box
+from tests.support import box, rigid
 
 
 def test_the_walk_has_six_views_every_half_metre(world):
@@ -61,6 +61,24 @@ def test_icp_finds_a_small_error(room_model, seed):
     alignment = model.align(frames[view], poses[view] @ error)
     distance, angle = activeloc.pose_error(poses[view] @ error @ alignment.correction, poses[view])
     assert distance < 0.01 and angle < 0.4 and alignment.spread < 0.05
+
+
+@pytest.mark.parametrize("change", ["light", "scale", "person"])
+def test_icp_assumes_neither_the_light_nor_the_scale_nor_an_empty_room(room_model, change):
+    model, frames, poses = room_model
+    error, scales = rigid((1, -1, 0.5), (0.03, -0.02, 0.03)), []
+    for frame, pose in zip(frames[::2], poses[::2], strict=True):
+        rgb, depth = frame.rgb.copy(), frame.depth * (1.02 if change == "scale" else 1)
+        if change == "light":  # A shadow's edge, a gradient and a tint.
+            light = np.linspace(0.3, 0.9, 160) * np.where(np.arange(120) < 50, 1, 0.6)[:, None]
+            rgb = (rgb * light[..., None] * (1, 0.8, 0.6)).astype(np.uint8)
+        if change == "person":
+            rgb[10:, 20:70], depth[10:, 20:70] = (200, 30, 30), 0.8
+        found = model.align(activeloc.Frame(frame.camera, rgb, depth), pose @ error)
+        assert activeloc.pose_error(pose @ error @ found.correction, pose)[0] < 0.02
+        assert (found.occlusion > 0.2) == (change == "person")
+        scales.append(1 / found.depth_scale)
+    assert np.median(scales) == pytest.approx(1.02 if change == "scale" else 1, abs=0.006)
 
 
 def test_a_bare_wall_agrees_and_holds_nothing(tmp_path):

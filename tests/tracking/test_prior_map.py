@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import activeloc
-from activeloc.mapping.scans import RangeTable
+from activeloc.mapping.range_table import RangeTable
 from tests.support import FirstPose, handheld_recording, python
 
 COARSE = {"maps": {"spacing_m": 2, "headings": 2}}

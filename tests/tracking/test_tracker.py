@@ -154,23 +154,16 @@ def answering(pose):
         (rigid((0, 6, 0)), {"rotation": 6}),
     ],
 )
-def test_reasons_carry_their_figures(recording, error, reasons):
+def test_the_papers_rule_gives_reasons_with_their_figures(recording, error, reasons):
     frames, poses = recording
     localizer = answering(None if error is None else activeloc.level_pose(2, 1.7, 1.4, 0))
     prior = activeloc.PriorMap.build(frames, poses, localizer, maps={"spacing_m": 3, "headings": 1})
     if error is not None:
         pose = prior.world_from_recording @ poses[2] @ error
         prior = dataclasses.replace(prior, localizer=answering(pose)())
-    fix = activeloc.Tracker(prior).update(frames[2])
-    assert fix.reasons == pytest.approx(reasons, rel=0.1) and (fix.probability > 0.5) == (
-        not reasons
-    )
-
-
-def test_a_robots_camera_must_be_level(world, prior):
-    tilted = world.mapping_poses[40] @ rigid((4, 0, 0))
-    fix = activeloc.Tracker(prior).update(shoot(world.scene, [tilted])[0])
-    assert fix.reasons == pytest.approx({"tilt": 4}, rel=0.1)
+    fix = activeloc.Tracker(prior, stop="icp").update(frames[2])
+    assert fix.reasons == pytest.approx(reasons, rel=0.1)
+    assert (fix.probability > 0.5) == (not reasons)
 
 
 def test_the_covariance_is_loose_along_a_bare_wall(tmp_path):
@@ -183,7 +176,7 @@ def test_the_covariance_is_loose_along_a_bare_wall(tmp_path):
     prior = activeloc.PriorMap.build(frames, turn @ poses, FirstPose, up=turn[:3, 2])
     fix = activeloc.Tracker(prior).update(frames[0])
     deviations = np.sqrt(np.diag(turn[:3, :3].T @ fix.covariance[:3, :3] @ turn[:3, :3]))
-    assert deviations[0] < 0.01 and deviations[1:].min() > 0.3 and "spread" in fix.reasons
+    assert deviations[0] < 0.015 and deviations[1:].min() > 0.15 and not fix.localized
     assert np.linalg.eigvalsh(fix.covariance).min() > 0
 
 

@@ -1,4 +1,4 @@
-"""Range scans: read from a depth image, and predicted from the floor plan."""
+"""The range scans that a floor plan predicts, and how well a real one fits them."""
 
 import math
 from collections.abc import Sequence
@@ -7,86 +7,45 @@ from typing import NamedTuple
 import numpy as np
 
 from activeloc.core.arrays import Array, Shared, frozen, scratch
-from activeloc.geometry.camera import Camera, Intrinsics
+from activeloc.geometry.camera import Camera
 from activeloc.geometry.planar import Pose2D, compose
 from activeloc.kernels import lanes
 from activeloc.kernels.jit import inline, kernel
 from activeloc.kernels.lanes import WIDTH, Floats
-from activeloc.scenes.floor_plan import CELL_M, FloorPlan, obstacle_band
+from activeloc.mapping.scan import BEAMS, DIRECTION_RAD, DIRECTIONS, Scan, read_scan
+from activeloc.scenes.floor_plan import CELL_M, FloorPlan
 
-DIRECTIONS = 96
-BEAMS = WIDTH  # Over 60°, one direction apart.
-
-_BAND_MARGIN_M = 0.035  # The obstacle band is narrowed by this, for the depth's noise.
 _SPACING_M = 0.1
-_SIGMA_M = 0.08
+_SIGMA_M, _SIGMA_SHARE = 0.11, 0.06  # Of a range.
 _HEADINGS = DIRECTIONS // 2  # Of the search.
-_DIRECTION_RAD = math.tau / DIRECTIONS
 _SHIFTS_SIZE = 2 * DIRECTIONS
 _PAIRED_SIZE = DIRECTIONS + BEAMS
-_SEARCHED_SCANS = 8
-RECENT_SCANS = 2 * _SEARCHED_SCANS + 1  # The search reads every other one.
-_HOPELESS_COST = 20.0
-_MISFIT = 2.0
-_NEARLY_TOO_CLOSE_M = 0.05
+_HOPELESS_COST = 13.0
+_ON_PLAN_M = 0.12  # From free space.
+_BLOCKED, _UNKNOWN = -1, -2  # In place of a site.
+# A predicted range's lowest bits say that its ray crossed, or ended at, what was never seen.
+# The next six are the thickness of the obstacle, or 0 if it cannot be below the view.
+_CROSSES_UNKNOWN, _ENDS_UNKNOWN = 1, 2
+_THICKNESS_UNIT_M, _THICKEST = 0.05, 63
+_UNKNOWN_STRETCH_M = 0.3
+_BLIND_AT_MOST_M = 2.5
 
+# A beam's costs, as negative log likelihoods.
+# Where the plan has nothing to say. Beyond an open plan are rooms much like those on it.
+_UNPLACED, _BEYOND = 0.6, 0.33
+_IN_OBSTACLE = 1.0
+_SEEN_THROUGH = 3.0  # Past an obstacle.
+_SEEN_ON, _SEEN_OVER = 0.3, 0.7  # On or past one that is so near as to be below the view.
+_CLUTTER, _UNMAPPED_CLUTTER = 1.4, 0.6  # Short of an obstacle,
+_BEHIND = 0.2  # or with that obstacle showing above the clutter. Unmapped clutter is then free.
 
-class Scan(NamedTuple):
-    """Beam i points (i - 7.5) directions to the left of the heading."""
-
-    ranges: Array  # (BEAMS,) metres to the nearest obstacle in view
-    weights: Array  # 0 where a beam has no depth, or is outside the image
-    blind_m: float  # Nearer than this, the floor is below the view.
-
-
-Scans = Sequence[tuple[Pose2D, Scan]]  # Each with the odometer's reading when it was taken.
-
-
-@kernel
-def _read_scan(
-    depth: Array,
-    intrinsics: Intrinsics,
-    pitch: float,
-    band: tuple[float, float],
-    limits: tuple[float, float, float],
-    scan: Scan,
-) -> None:
-    """`band` is the heights, from the camera's, between which a surface is an obstacle.
-
-    `limits` are the depth's range, and the distance up to which the band is in view.
-    """
-    (fx, fy, cx, cy), (height, width) = intrinsics, depth.shape
-    (nearest_m, farthest_m, in_view_m), cos, sin = limits, np.cos(pitch), np.sin(pitch)
-    closest = np.inf
-    for beam in range(BEAMS):
-        angle = (beam - (BEAMS - 1) / 2) * _DIRECTION_RAD
-        sideways, obstacle, has_depth = fx * np.tan(angle), np.inf, False
-        for row in range(height):
-            above = (cy - row) * (1 / fy)
-            ahead, up = cos - above * sin, sin + above * cos  # Of the row's rays, at unit depth.
-            column = int(np.rint(cx - sideways * ahead))
-            z = depth[row, column] if 0 <= column < width and ahead > 0 else np.float32(0)
-            if 0 < z < np.inf:
-                has_depth, closest = True, min(closest, z)
-                if band[0] < z * up < band[1]:
-                    obstacle = min(obstacle, z * ahead)
-        scan.ranges[beam] = min(obstacle / np.cos(angle), farthest_m)
-        scan.weights[beam] = has_depth and (obstacle < np.inf or in_view_m >= farthest_m)
-    # A column without depth tells nothing, unless others show a surface that runs out of range
-    # towards the camera. With no depth at all, nothing says that the way ahead is open either.
-    if closest < nearest_m + _NEARLY_TOO_CLOSE_M or closest == np.inf:
-        for beam in range(BEAMS):
-            scan.ranges[beam] = scan.ranges[beam] if scan.weights[beam] else nearest_m
-
-
-def _run(rise_m: float, angle: float) -> float:
-    """How far a ray at that angle from level goes before it has risen, or fallen, so much."""
-    return rise_m / math.tan(angle) if rise_m * angle > 0 else math.inf
+# Each with the odometer's reading when it was taken.
+Scans = Sequence[tuple[Pose2D, Scan]]
 
 
 class _Table(NamedTuple):
     ranges: Array  # (sites, DIRECTIONS + BEAMS); the first directions are repeated at the end
-    rows: Array  # Each cell's site, or -1 where it is not free.
+    rows: Array  # Each cell's site, or `_BLOCKED` or `_UNKNOWN`.
     origin: tuple[float, float]
 
 
@@ -97,49 +56,54 @@ class RangeTable(Shared):
         self, plan: FloorPlan, camera_height_m: float, depth_range_m: tuple[float, float]
     ) -> None:
         self.plan, self.camera_height_m, self.depth_range_m = plan, camera_height_m, depth_range_m
-        sites = plan.centres(plan.sites(_SPACING_M))
-        self._rows = frozen(np.where(plan.free, plan.site_of_cell(_SPACING_M), -1), np.int32)
+        self.area_m2, is_blocked = plan.area_m2, plan.clearance <= 0
+        # Furniture may have moved, so where the plan tells it from walls, rays go on to the walls.
+        is_cluttered = plan.unknown | is_blocked & ~plan.walls
+        low_within_m = _BLIND_AT_MOST_M
+        if (is_blocked & ~plan.walls).any():
+            plan, low_within_m = plan.without_furniture(), 0.0
+        sites, (gaps, nearest) = plan.centres(plan.sites(_SPACING_M)), plan.to_free_space()
+        off_plan = np.where(plan.unknown & plan.walls, _UNKNOWN, _BLOCKED)
+        self._rows = frozen(
+            np.where(gaps <= _ON_PLAN_M, plan.site_of_cell(_SPACING_M)[nearest], off_plan), np.int32
+        )
+        # Whether a robot could be where the plan ends for want of mapping.
+        self.is_open = bool((off_plan[(gaps > 0) & (gaps < 0.5)] == _UNKNOWN).mean() > 0.05)
+        self.unplaced = _BEYOND if self.is_open else _UNPLACED  # A beam's cost, off the plan.
         ranges = np.empty((len(sites), DIRECTIONS + BEAMS), np.float32)
-        _march(plan.clearance, (sites - plan.origin) / CELL_M, depth_range_m[1], ranges)
+        starts = (sites - plan.origin) / CELL_M
+        _march(
+            plan.clearance, frozen(is_cluttered), starts, (depth_range_m[1], low_within_m), ranges
+        )
         self._ranges = frozen(ranges)
         self._table = _Table(self._ranges, self._rows, plan.origin)
         self._sites = frozen(sites, np.float32)
+        self.states = len(sites) * _HEADINGS  # That a search weighs.
 
     def pose_at(self, place: Pose2D, pitch: float = 0.0) -> Array:
         return self.plan.camera_pose(place, self.camera_height_m, pitch)
 
     def read(self, depth: Array, camera: Camera, pitch: float = 0.0) -> Scan:
         """The scan in the depth image of a camera that looks up by `pitch`."""
-        image = frozen(depth, np.float32).reshape(camera.height, camera.width)
-        low, high = (z - self.camera_height_m for z in obstacle_band(self.camera_height_m))
-        band = low + _BAND_MARGIN_M, high - _BAND_MARGIN_M
-        top = pitch + math.atan((camera.cy + 0.5) / camera.fy)
-        bottom = pitch - math.atan((camera.height - 0.5 - camera.cy) / camera.fy)
-        in_view_m = min(_run(band[0], top), _run(band[1], bottom))
-        blind_m = _run(-self.camera_height_m, max(bottom, -1.5))
-        scan = Scan(np.empty(BEAMS, np.float32), np.empty(BEAMS, np.float32), blind_m)
-        limits = *self.depth_range_m, in_view_m
-        _read_scan(image, camera.intrinsics, float(pitch), band, limits, scan)
-        return scan
+        return read_scan(depth, camera, pitch, self.camera_height_m, self.depth_range_m)
 
     def search(self, scans: Scans) -> tuple[Array, Array]:
-        """Where the last scan may have been taken, and each place's misfit to the recent ones."""
+        """Where the last scan may have been taken, and each place's misfit to all of them."""
         now, scan = scans[-1]
         found = scratch("likely places", (len(self._sites) * _HEADINGS, 4), np.float32)
         everywhere = scratch("misfits", (len(self._sites), _HEADINGS), np.float32)
         count = _search(self._ranges, self._sites, scan, _SIGMA_M, everywhere, found)
-        for then, scan in scans[-2::-2][:_SEARCHED_SCANS]:
+        for then, scan in scans[-2::-1]:
             count = _narrow(self._table, scan, _SIGMA_M, then.relative_to(now), found, count)
         return found[:count, :3].copy(), found[:count, 3].copy()
 
     def predict(self, places: Array) -> Array:
-        """(n, BEAMS) ranges at (n, 3) places."""
+        """(n, BEAMS) ranges at (n, 3) places; 0 off the plan."""
         first = (
             np.rint(places[:, 2] / math.tau * DIRECTIONS - (BEAMS - 1) / 2).astype(int) % DIRECTIONS
         )
-        return self._ranges[
-            self._rows[self.plan.cells(places[:, :2])][:, None], first[:, None] + np.arange(BEAMS)
-        ]
+        rows = self._rows[self.plan.cells(places[:, :2])][:, None]
+        return np.where(rows >= 0, self._ranges[rows.clip(0), first[:, None] + np.arange(BEAMS)], 0)
 
     def mutual_misfits(self, places: Array, scan: Scan, sigma_m: float) -> Array:
         """For (n, 3) places: in row i, the misfits of such a scan as is predicted at place i."""
@@ -155,24 +119,40 @@ class RangeTable(Shared):
 
 
 @kernel
-def _march(clearance: Array, places: Array, farthest_m: float, ranges: Array) -> None:
-    rows, columns = clearance.shape
+def _march(
+    clearance: Array, unknown: Array, places: Array, limits: tuple[float, float], ranges: Array
+) -> None:
+    """`limits` are the farthest range, and that within which an obstacle may be a low one."""
+    farthest_m, low_within_m = limits
+    (rows, columns), bits = clearance.shape, ranges.view(np.int32)
     for direction in range(ranges.shape[1]):
         cos, sin = (
             np.cos(direction * 2 * np.pi / DIRECTIONS),
             np.sin(direction * 2 * np.pi / DIRECTIONS),
         )
         for place in range(len(places)):
-            metres = 0.0
+            metres, unseen_m, flags, x, y = 0.0, 0.0, 0, 0.0, 0.0
             while metres < farthest_m:
                 x, y = (
                     places[place, 0] + cos * metres / CELL_M,
                     places[place, 1] + sin * metres / CELL_M,
                 )
-                if not (0 <= x < columns and 0 <= y < rows) or clearance[int(y), int(x)] <= 0:
+                if not (0 <= x < columns and 0 <= y < rows):
                     break
-                metres += max(clearance[int(y), int(x)] - CELL_M, CELL_M / 2)
+                if clearance[int(y), int(x)] <= 0:
+                    flags = _ENDS_UNKNOWN * unknown[int(y), int(x)]
+                    break
+                stride = max(clearance[int(y), int(x)] - CELL_M, CELL_M / 2)
+                metres, unseen_m = metres + stride, unseen_m + stride * unknown[int(y), int(x)]
             ranges[place, direction] = min(metres + CELL_M / 4, farthest_m)
+            flags |= _CROSSES_UNKNOWN * (unseen_m > min(_UNKNOWN_STRETCH_M, metres / 2))
+            thickness = 0
+            while thickness < _THICKEST and metres < low_within_m:
+                x, y = x + cos * _THICKNESS_UNIT_M / CELL_M, y + sin * _THICKNESS_UNIT_M / CELL_M
+                if not (0 <= x < columns and 0 <= y < rows) or clearance[int(y), int(x)] > 0:
+                    break
+                thickness += 1
+            bits[place, direction] = bits[place, direction] & ~255 | thickness << 2 | flags
 
 
 @inline
@@ -181,19 +161,14 @@ def _misfit_at(
 ) -> float:
     ranges, rows, origin = table
     across, up = (x - origin[0]) * (1 / CELL_M), (y - origin[1]) * (1 / CELL_M)
-    row = (
-        rows[int(up), int(across)]
-        if 0 <= across < rows.shape[1] and 0 <= up < rows.shape[0]
-        else -1
-    )
+    row = rows[int(min(max(up, 0), len(rows) - 1)), int(min(max(across, 0), rows.shape[1] - 1))]
+    weights = lanes.load(scan.weights, 0)
     if row < 0:
-        return _MISFIT * BEAMS / 2
+        return lanes.total(weights) * (_BEYOND if row == _UNKNOWN else _IN_OBSTACLE)
     first = math.floor(yaw * (DIRECTIONS / (2 * np.pi)) - BEAMS / 2 + 1) % DIRECTIONS
     expected = lanes.load(ranges, row * ranges.shape[1] + first)
-    return lanes.total(
-        _beam_costs(lanes.load(scan.ranges, 0), expected, per_metre, scan)
-        * lanes.load(scan.weights, 0)
-    )
+    seen = lanes.load(scan.ranges, 0), lanes.load(scan.reaches, 0)
+    return lanes.total(_beam_costs(seen, expected, per_metre, scan) * weights)
 
 
 @kernel
@@ -211,7 +186,7 @@ def _mutual_misfits(ranges: Array, scan: Scan, sigma_m: float, costs: Array) -> 
         seen = lanes.load(ranges, first * BEAMS)
         per_metre = _per_metre(seen, sigma_m)
         for second in range(len(ranges)):
-            beams = _beam_costs(seen, lanes.load(ranges, second * BEAMS), per_metre, scan)
+            beams = _beam_costs((seen, seen), lanes.load(ranges, second * BEAMS), per_metre, scan)
             costs[first, second] = lanes.total(beams * lanes.load(scan.weights, 0))
 
 
@@ -230,7 +205,7 @@ def _narrow(
         lanes.local(_SHIFTS_SIZE, np.float64),
     )
     for direction in range(DIRECTIONS):
-        right, up, _ = compose((0.0, 0.0, (direction + 0.5) * _DIRECTION_RAD), move)
+        right, up, _ = compose((0.0, 0.0, (direction + 0.5) * DIRECTION_RAD), move)
         shifts[2 * direction], shifts[2 * direction + 1] = right, up
     limit, kept = np.inf, 0
     for place in range(count):
@@ -238,7 +213,7 @@ def _narrow(
     for place in range(count):
         x, y, yaw, cost = found[place, 0], found[place, 1], found[place, 2], found[place, 3]
         if cost <= limit:
-            shift = int(yaw / _DIRECTION_RAD) % DIRECTIONS * 2
+            shift = int(yaw / DIRECTION_RAD) % DIRECTIONS * 2
             cost += _misfit_at(
                 table, scan, per_metre, x + shifts[shift], y + shifts[shift + 1], yaw + move[2]
             )
@@ -248,16 +223,27 @@ def _narrow(
 
 
 @inline
-def _beam_costs(seen: Floats, expected: Floats, per_metre: Floats, scan: Scan) -> Floats:
-    gap = (seen - expected) * per_metre
-    # A camera looks over low things that are near, and sees what is behind them.
-    most = lanes.where((gap > 0.0) & (expected < scan.blind_m), 0.5 * _MISFIT, _MISFIT)
-    return lanes.minimum(0.5 * gap * gap, most)
+def _beam_costs(
+    seen: tuple[Floats, Floats], expected: Floats, per_metre: Floats, scan: Scan
+) -> Floats:
+    """`seen` is the nearest obstacles and the farthest surfaces."""
+    gap, far_gap = (seen[0] - expected) * per_metre, (seen[1] - expected) * per_metre
+    flags = lanes.as_int(expected)
+    is_unmapped = (flags & _CROSSES_UNKNOWN) != 0
+    clutter = lanes.where(is_unmapped, _UNMAPPED_CLUTTER, _CLUTTER)
+    behind = lanes.where(is_unmapped, 0.0, _BEHIND) + 0.35 * far_gap * far_gap
+    thickness = lanes.to_float(flags >> 2 & _THICKEST) * _THICKNESS_UNIT_M
+    past = lanes.where(seen[0] < expected + thickness + _SIGMA_M, _SEEN_ON, _SEEN_OVER)
+    showing = lanes.where(thickness > 0.0, lanes.minimum(expected * (1 / scan.blind_m), 1.0), 1.0)
+    past += (_SEEN_THROUGH - past) * showing * showing
+    most = lanes.where(gap > 0.0, past, lanes.minimum(clutter, behind))
+    is_unplaced = ((flags & _ENDS_UNKNOWN) != 0) & (gap > -1.5)
+    return lanes.where(is_unplaced, _BEYOND, lanes.minimum(0.5 * gap * gap, most))
 
 
 @inline
 def _per_metre(seen: Floats, sigma_m: float) -> Floats:
-    return 1.0 / (sigma_m + 0.04 * seen)
+    return 1.0 / (sigma_m + _SIGMA_SHARE * seen)
 
 
 @kernel
@@ -276,14 +262,15 @@ def _search(
             total = lanes.splat(0.0)
             for beam in range(BEAMS):
                 expected = lanes.load(paired, (beam + 1) % 2 * half + (beam + 1) // 2 + first)
-                seen, scale = lanes.splat(lanes.at(scan.ranges, beam)), lanes.splat(per_metre[beam])
+                near, far = lanes.at(scan.ranges, beam), lanes.at(scan.reaches, beam)
+                seen, scale = (lanes.splat(near), lanes.splat(far)), lanes.splat(per_metre[beam])
                 total += _beam_costs(seen, expected, scale, scan) * lanes.at(scan.weights, beam)
             lanes.store(costs, site * _HEADINGS + first, total)
             least = lanes.minimum(total, least)
     count, limit = 0, lanes.smallest(least) + _HOPELESS_COST
     for site in range(len(sites)):
         for heading in range(_HEADINGS):
-            yaw = (2 * heading + BEAMS // 2 + 0.5) * _DIRECTION_RAD
+            yaw = (2 * heading + BEAMS // 2 + 0.5) * DIRECTION_RAD
             found[count, 0], found[count, 1] = sites[site, 0], sites[site, 1]
             found[count, 2], found[count, 3] = yaw, costs[site, heading]
             count += costs[site, heading] <= limit

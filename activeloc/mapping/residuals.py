@@ -1,0 +1,62 @@
+"""Measures how a sensor usually differs from the model, on the frames that made the model."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from activeloc.core.arrays import Array
+from activeloc.geometry.alignment import Residuals
+from activeloc.geometry.frame import Frame
+from activeloc.geometry.poses import pose_of_twist
+from activeloc.mapping.model import SceneModel
+
+_SAMPLED_FRAMES = 24
+_USUAL_MISFIT = 0.45  # In deviations. Up to this, a sensor is as good as ICP expects.
+_COLOR_WEIGHTS = (0.0, 4.0, 16.0)
+_NUDGE = (0.015,) * 3 + (0.005,) * 3
+_HARMLESS_M = 0.008
+_CLEARLY = 1.1  # Another weight must do better by this factor.
+_SHAPE_ALONE = 500.0
+
+
+def measure_residuals(model: SceneModel, frames: Sequence[Frame], poses: Array) -> Residuals:
+    """A real camera's colour may be out of line with its depth, or its depth may lag its pose.
+
+    So shading gets the weight at which ICP strays least from the poses that are known.
+    """
+    chosen = np.unique(np.linspace(0, len(poses) - 1, _SAMPLED_FRAMES).astype(int)).tolist()
+    samples = [(frames[row], poses[row]) for row in chosen]
+
+    # From the pose itself, ICP would seem exact wherever it has nothing to go by.
+    nudges = np.random.default_rng(0).normal(size=(len(samples), 6)) * _NUDGE
+
+    def error_m(weight: float) -> float:
+        errors = []
+        for (frame, pose), nudge in zip(samples, map(pose_of_twist, nudges), strict=True):
+            found = model.align(frame, pose @ nudge, Residuals(color_weight=weight))
+            errors.append(min(math.hypot(*(nudge @ found.correction)[:3, 3]), 0.05))
+        return float(np.mean(errors))
+
+    drifts = {1.0: error_m(1.0)}
+    if drifts[1.0] > _HARMLESS_M:
+        drifts |= {weight: _CLEARLY * error_m(weight) for weight in _COLOR_WEIGHTS}
+    residuals = Residuals(color_weight=min(drifts, key=drifts.__getitem__))
+    alignments = [model.align(*sample, residuals) for sample in samples]
+    figures = [
+        (each.misfit, math.hypot(*each.correction[:3, 3]), *each.appearance.flaws)
+        for each in alignments
+        if each.has_hold
+    ]
+    if not figures:
+        return Residuals()
+    misfit, *flaws = np.median(figures, axis=0).tolist()
+    return Residuals(residuals.color_weight, max(misfit / _USUAL_MISFIT, 1.0), *flaws)
+
+
+def stored_residuals(document: Mapping[str, Any]) -> Residuals:
+    """Older formats have a colour noise alone, which was huge where ICP went by shape."""
+    if "residuals" not in document:
+        return Residuals(color_weight=float(document["color_noise"] < _SHAPE_ALONE))
+    return Residuals(**{name: float(each) for name, each in document["residuals"].items()})

@@ -1,0 +1,75 @@
+"""Trains the stop rule's network on generated scenes, none of which is a test scene."""
+
+from pathlib import Path
+
+import joblib
+import numpy as np
+import typer
+
+from activeloc.benchmark.calibration import curve, expected_error, tally
+from activeloc.core.storage import write_stored
+from activeloc.tracking.config import StoppingConfig
+from activeloc.tracking.evidence import Evidence
+from activeloc.tracking.probability import FOLDER, FORMAT, probabilities
+from scripts.verdict.episodes import CONDITIONS, TRUTH, handheld_rows, robot_rows
+from scripts.verdict.fitting import fit
+
+_FAMILIES = ("home", "home", "home", "lounge", "home", "home", "home")
+_FIRST_SCENE = 100
+_BUILDING_EVERY, _HANDHELD_EVERY, _VALIDATION_EVERY = 19, 11, 8
+_FRAMES = 1800
+
+
+def rows_of(number, folder):
+    path = folder / f"{number}.npy"
+    if not path.exists():
+        family, frames = _FAMILIES[number % len(_FAMILIES)], _FRAMES
+        if number % _BUILDING_EVERY == _BUILDING_EVERY - 1:
+            family, frames = "building", 3 * _FRAMES
+        is_handheld = family != "building" and number % _HANDHELD_EVERY == 3
+        play = handheld_rows if is_handheld else robot_rows
+        rows = play(f"{family}:{_FIRST_SCENE + number}", number, frames)
+        np.save(path, np.array(rows, np.float32))
+    return np.load(path)
+
+
+def split(rows):
+    figures, truth = np.split(rows.astype(float), [len(Evidence._fields)], axis=1)
+    return figures, truth[:, :2], dict(zip(TRUTH, truth.T, strict=True))
+
+
+def score(rows, network):
+    figures, errors, _ = split(rows)
+    chances, is_right = (
+        probabilities(figures, (0.05, 5), network),
+        (errors <= (0.05, 5)).all(axis=1),
+    )
+    error = expected_error(curve([tally(chances, is_right)]))
+    stops = chances >= StoppingConfig().probability
+    return (
+        f"{len(rows)} frames: precision {is_right[stops].mean():.2%}, recall "
+        f"{stops[is_right].mean():.1%}, calibration error {error:.1%}"
+    )
+
+
+def main(folder: Path, scenes: int = 120, hold_out: bool = False, workers: int = -1):
+    """FOLDER keeps the frames. --hold-out trains without each condition, and ships nothing."""
+    folder.mkdir(parents=True, exist_ok=True)
+    jobs = (joblib.delayed(rows_of)(number, folder) for number in range(scenes))
+    parts = joblib.Parallel(workers)(jobs)
+    validation = np.vstack(parts[::_VALIDATION_EVERY])
+    del parts[::_VALIDATION_EVERY]
+    training = np.vstack(parts)
+    network = fit(*split(training)[:2])
+    print(f"Trained on {len(training)} frames. Validation:", score(validation, network))
+    if not hold_out:
+        write_stored(FOLDER, FORMAT, {"evidence": Evidence._fields}, network)
+    for name in ("dark", "mapping", *CONDITIONS) if hold_out else ():
+        without = fit(*split(training[split(training)[2][name] == 0])[:2])
+        tried = validation[split(validation)[2][name] > 0]
+        print(f"{name}, trained with it: {score(tried, network)}")
+        print(f"{name}, trained without: {score(tried, without)}", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)

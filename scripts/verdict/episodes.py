@@ -1,0 +1,161 @@
+"""Plays episodes, and records each frame's evidence beside the true error of its estimate."""
+
+import dataclasses
+import math
+
+import numpy as np
+from scipy.spatial import KDTree
+
+import activeloc
+from activeloc.agents.actions import MOVES, ActionSet
+from activeloc.envs.preparation import prepare_scene
+from activeloc.geometry.planar import Pose2D
+from activeloc.geometry.poses import pose_of_twist, tilted
+from activeloc.localizers.refinement import IcpRefined
+from activeloc.sim.conditions import Conditions, Strengths, Wanted
+from activeloc.sim.simulator import Simulator
+from activeloc.sim.world import World
+from scripts.verdict.scenes import LOOKS, scene_of
+
+CONDITIONS = ("light", "camera", "depth", "mount", "motion", "furniture", "people")
+LOCALIZERS = ("sequential", "forest", "forest+icp", "sloppy")
+# The columns that follow the evidence.
+TRUTH = ("metres", "degrees", "localizer", "episode", "dark", "mapping", *CONDITIONS)
+
+_LONGEST = 32
+_SETTLED = 9.0  # A trail's log odds, after which an episode has little more to teach.
+
+
+class Sloppy:
+    """Stands for a user's localizer: it is off by a few centimetres, and for a while alike."""
+
+    def __init__(self, inner, rng):
+        self.inner, self.sensors = inner, inner.sensors
+        self.size_m, self.bias = 0.01 * math.exp(rng.uniform(0, 2.5)), rng.normal(size=6)
+
+    def localize(self, frame, rng):
+        if (estimate := self.inner.localize(frame, rng)) is None:
+            return None
+        error = (
+            self.size_m * (0.7 * self.bias + 0.7 * rng.normal(size=6)) * (1, 1, 1, 0.7, 0.7, 0.7)
+        )
+        return activeloc.Estimate(estimate.pose @ pose_of_twist(error))
+
+
+def _trackers(prior, rng):
+    """By their numbers in `LOCALIZERS`: `sequential`, and one other that sees the same frames."""
+    refined = object.__new__(IcpRefined)
+    vars(refined).update(vars(prior.localizer))
+    number = rng.choice((1, 1, 1, 2, 3))
+    other = {1: prior.localizer.inner, 2: refined, 3: Sloppy(refined, rng)}[number]
+    twin = dataclasses.replace(prior, localizer=other)
+    if rng.random() < 0.2:  # As on a map with no floor plan.
+        twin = dataclasses.replace(twin, model=activeloc.SceneModel(prior.model.mesh))
+    return {0: activeloc.Tracker(prior), number: activeloc.Tracker(twin, observations=["collided"])}
+
+
+def _draw_conditions(rng):
+    """Often each on its own, so that clean colours say nothing of the depth's scale."""
+    kind = rng.random()
+    if kind < 0.58:
+        return dict.fromkeys(CONDITIONS, float(kind > 0.28))
+    return {name: rng.choice((0, rng.uniform(0.3, 2)), p=(0.55, 0.45)) for name in CONDITIONS}
+
+
+def _row(fix, true_pose, *facts):
+    return (*fix.verdict.evidence, *activeloc.pose_error(fix.pose, true_pose), *facts)
+
+
+def robot_rows(name, seed, frames):
+    rng = np.random.default_rng(seed)
+    mapping = rng.choice((0.0, 0.0, 1.0, 1.0, 1.5))
+    config = activeloc.EnvConfig(
+        conditions={"mapping": mapping},
+        floor_plan=("exact", "walls", "mapped", "walls", "exact")[seed % 5],
+        observations=activeloc.make_agent("planner").observations,
+        maps={"spacing_m": 0.8},
+        robot=rng.choice([None] * 9 + ["locobot", "stretch", "vacuum"]),
+        resolution=(160, 120),
+    )
+    scene = prepare_scene(scene_of(name, LOOKS[max(seed % 6 - 2, 0)]), config, "sequential")
+    world, prior, rows = scene.world, scene.prior_map, []
+    cells = np.argwhere(world.plan.free)
+    remoteness, _ = KDTree(prior.trust.viewpoints[:, :2]).query(world.plan.centres(cells))
+    remote = cells[remoteness >= np.quantile(remoteness, 0.75)]  # Where the look-alikes are.
+    for episode in range(frames):
+        strengths, is_dark = _draw_conditions(rng), rng.random() < 0.12
+        given = strengths | ({"light": {"dimmest": 0.02, "brightest": 0.02}} if is_dark else {})
+        start = world.body.draw_pose(remote if rng.random() < 0.7 else cells, rng)
+        wanted = Wanted.of(config.conditions, given)
+        simulator = Simulator(world, start, int(rng.integers(2**62)), False, wanted)
+        trackers, planner = _trackers(prior, rng), activeloc.make_agent("planner")
+        planner.reset(prior.briefing)
+        is_random, carried_at, left = rng.random() < 0.3, rng.integers(1, 100), 2
+        facts = seed * frames + episode, is_dark, mapping, *strengths.values()
+        for step in range(_LONGEST):
+            fixes = {key: each.update(simulator.frame) for key, each in trackers.items()}
+            for key, fix in fixes.items():
+                if fix.verdict.evidence:
+                    rows.append(_row(fix, simulator.true_pose, key, *facts))
+            trail = trackers[0]._judge.trail
+            left -= bool(trail and trail.log_odds > _SETTLED)
+            if left < 0:
+                break
+            move = MOVES[rng.choice(("forward", "left", "right"))]
+            if not is_random:
+                observation = fixes[0].observation | {"collided": [simulator.collided]}
+                move = ActionSet(config).decode(planner.act(observation))
+            if step == carried_at or (left == 0 and carried_at > 88):
+                simulator.pose2d, left, carried_at = world.body.draw_pose(cells, rng), 4, -1
+            simulator.step(move)
+        if len(rows) >= frames:
+            break
+    return rows
+
+
+def handheld_rows(name, seed, frames):
+    """A shaky camera in one part of a scene, whose colour is out of line with its depth."""
+    rng = np.random.default_rng(seed)
+    config = activeloc.EnvConfig(focal_per_width=rng.uniform(0.65, 0.95))
+    world = World(scene_of(name, LOOKS[seed % 2]), config)
+    spots = world.plan.centres(np.argwhere(world.plan.free & (world.plan.clearance > 0.4)))
+    strengths = {"light": 0.3, "camera": rng.uniform(0.5, 2), "depth": rng.uniform(0.5, 1.5)}
+    flaws = Conditions.draw(Wanted(Strengths(**strengths)), seed, None)
+    skew, jitter = rng.normal(size=6) * rng.uniform(0, 0.012), rng.uniform(0, 0.008)
+
+    def walk(start, count):
+        pose, turn = start._replace(yaw=rng.uniform(0, math.tau)), rng.uniform(0.05, 0.2)
+        phases = rng.uniform(0, math.tau, 5)
+        for step in range(count):
+            ahead, left, rise, pitch, roll = np.sin(phases + step * np.array((3, 4, 5, 7, 9)) / 40)
+            x, y, _ = start.moved(0.35 * ahead, 0.35 * left)
+            level = world.plan.camera_pose((x, y, pose.yaw + step * turn), 1.4 + 0.25 * rise)
+            yield tilted(level, 0.3 * pitch - 0.3, 0.15 * roll)
+
+    def shoot(pose):
+        color_pose = pose @ pose_of_twist(skew + jitter * rng.normal(size=6))
+        images = [world.sensors.render_in_tiles(each) for each in (color_pose, pose)]
+        history, noise = (None, (0.3, 0.1)), int(rng.integers(2**62))
+        clean = images[0][0], images[1][1]
+        rgb, depth, _ = world.sensors.develop(clean, pose, 1.0, flaws, history, noise)
+        return activeloc.Frame(config.camera, rgb, depth)
+
+    def place_near(middle, metres):
+        near = spots[np.linalg.norm(spots - middle, axis=1) < metres]
+        return Pose2D(*rng.choice(near), 0.0)
+
+    middle, rows = rng.choice(spots), []
+    poses = [pose for _ in range(2) for pose in walk(place_near(middle, 1), 45)]
+    told = [pose @ pose_of_twist(0.5 * jitter * rng.normal(size=6)) for pose in poses]
+    options = {"up": (0, 0, 1), "check": False, "maps": {"spacing_m": 10, "headings": 1}}
+    prior = activeloc.PriorMap.build([*map(shoot, poses)], told, **options)
+    prior = prior.with_options(observations=["collided"])
+    for episode in range(frames // 20):
+        trackers, strength = _trackers(prior, rng), dict.fromkeys(CONDITIONS, 0) | strengths
+        for pose in walk(place_near(middle, rng.choice((1.2, 1.2, 8))), 8):
+            frame = shoot(pose)
+            for key, tracker in trackers.items():
+                if (fix := tracker.update(frame)).verdict.evidence:
+                    facts = key, seed * frames + episode, 0, 1, *strength.values()
+                    rows.append(_row(fix, pose, *facts))
+    return rows

@@ -1,0 +1,60 @@
+"""Fits the network to recorded evidence."""
+
+import numpy as np
+import torch
+
+from activeloc.tracking.evidence import Evidence
+from activeloc.tracking.probability import inputs_of, log_limits_of, logits_of
+
+_MEMBERS, _WIDTHS = 4, (48, 32)
+_STEPS, _BATCH = 9000, 512
+_SAME_PLACE = 0.6, 20.0  # Metres and degrees.
+
+
+def scaling_of(figures, errors):
+    """A figure's unit is a low quantile of it, under which the network sees it as linear."""
+    sizes = np.where(figures != 0, np.abs(figures), np.nan)
+    is_right = (errors <= (0.05, 5)).all(axis=1)
+    unit = np.nanquantile(sizes[is_right], 0.2, axis=0).clip(1e-3)
+    squashed = np.arcsinh(figures / unit)
+    least, most = np.quantile(squashed, (0.001, 0.999), axis=0)
+    usual = np.median(figures[is_right & (figures[:, Evidence._fields.index("on_plan")] > 0)], 0)
+    moments = {"mean": squashed.mean(axis=0), "deviation": squashed.std(axis=0) + 1e-6}
+    return {"unit": unit, "least": least, "most": most, "usual": usual} | moments
+
+
+def fit(figures, errors, steps=_STEPS):
+    scaling, rng = scaling_of(figures, errors), np.random.default_rng(0)
+    inputs, sizes = (
+        torch.tensor(inputs_of(figures, scaling)).float(),
+        (figures.shape[1], *_WIDTHS, 6),
+    )
+    layers = {}
+    for name, before, after in zip(("first", "second", "last"), sizes, sizes[1:], strict=False):
+        drawn = rng.normal(0, before**-0.5, (_MEMBERS, before, after))
+        layers[name] = torch.tensor(drawn, dtype=torch.float32, requires_grad=True)
+        layers[name + "_bias"] = torch.zeros(_MEMBERS, 1, after, requires_grad=True)
+    optimizer = torch.optim.AdamW(layers.values(), weight_decay=0.1, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, total_steps=steps)
+    noise = torch.Generator().manual_seed(0)
+    for _ in range(steps):
+        rows = rng.integers(len(inputs), size=(_MEMBERS, _BATCH))
+        # Mostly the usual limits, and enough others that a user may change them.
+        limits = np.exp(
+            rng.uniform(-1.2, 2, (*rows.shape, 2)) * (rng.random((*rows.shape, 1)) < 0.4)
+        )
+        limits *= (0.05, 5)
+        log_limits = torch.tensor(log_limits_of(*np.moveaxis(limits, -1, 0))).float()
+        batch = inputs[rows] + 0.04 * torch.randn(*rows.shape, sizes[0], generator=noise)
+        is_here = (errors[rows] <= _SAME_PLACE).all(axis=-1, keepdims=True)
+        wanted = torch.tensor(np.dstack([is_here, errors[rows] <= limits])).float()
+        weights = torch.tensor(np.dstack([np.ones_like(is_here), is_here, is_here])).float()
+        loss = torch.nn.functional.binary_cross_entropy_with_logits(
+            logits_of(batch, layers, log_limits), wanted, weights
+        )
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        schedule.step()
+    arrays = scaling | {name: each.detach().numpy() for name, each in layers.items()}
+    return {name: each.astype(np.float32) for name, each in arrays.items()}
