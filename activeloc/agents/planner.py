@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from activeloc.agents.actions import Action
-from activeloc.agents.navigation import goal_field
+from activeloc.agents.navigation import UNREACHABLE, goal_field
 from activeloc.agents.protocol import Observed, StepAgent
 from activeloc.agents.search import Search
 from activeloc.agents.surroundings import Surroundings
@@ -56,7 +56,9 @@ class Planner(StepAgent):
         voters = samples[((np.arange(_VOTERS) + 0.5) / _VOTERS * len(samples)).astype(int)]
         costs = search.action_costs(goal_field(briefing, self._arrivals // 2).terrain, voters)
         least = costs.min(axis=1, keepdims=True)
-        if np.median(least) < _ARRIVED_STEPS:
+        if (steps := np.median(least)) > UNREACHABLE / 2:  # No view is known to localize.
+            return self._best_view(search, None)
+        if steps < _ARRIVED_STEPS:
             self._arrivals += 1
         if self._arrivals > _PATIENCE:
             modes = [each for each in itertools.islice(modes_of(samples), 4) if each[0] > _RIVAL]

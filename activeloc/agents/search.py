@@ -28,6 +28,7 @@ class _Lattice(NamedTuple):
     tolls: Array
     tried: Array  # (n, 3) views
     forward_m: float
+    strides: int  # The actions in `forward_m`, which must be long enough to reach another state.
     turn: float
     marks: Array  # (_SIDE, _SIDE, headings): the search that last closed each state
     nodes: Array  # (n, _FIELDS)
@@ -38,11 +39,12 @@ class Search:
     """Places are relative to the robot."""
 
     def __init__(self, around: Surroundings, motion: MotionConfig) -> None:
-        turn = math.radians(motion.turn_deg)
+        turn, strides = math.radians(motion.turn_deg), math.ceil(1.9 * _STATE_M / motion.forward_m)
         self._lattice = _Lattice(
             around.tolls(),
             around.recent_views(),
-            motion.forward_m,
+            strides * motion.forward_m,
+            strides,
             turn,
             np.zeros((_SIDE, _SIDE, max(round(math.tau / turn), 1)), np.int16),
             scratch("search nodes", (3 * _VIEWS + 8, _FIELDS), np.float32),
@@ -119,7 +121,7 @@ def _after(lattice: _Lattice, node: Array, action: int) -> tuple[float, float, f
     for sample in range(1, samples + 1):
         row = _index(y + left * sample / samples, cell_m, side)
         toll = max(toll, lattice.tolls[row, _index(x + ahead * sample / samples, cell_m, side)])
-    return x + ahead, y + left, turns, node[_COST] + 1.0 + toll
+    return x + ahead, y + left, turns, node[_COST] + lattice.strides + toll
 
 
 @inline

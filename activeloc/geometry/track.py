@@ -22,6 +22,13 @@ class Track(NamedTuple):
     depth_scale: float = 1.0
     covariance: Array = _ROUGH  # 7×7: a shift and a turn along the camera's axes, and the scale
 
+    @property
+    def pose_covariance(self) -> Array:
+        """6×6, without the rough start's. A motion left free has a deviation of 1 m or radian."""
+        information = np.linalg.inv(self.covariance[:6, :6]) - np.linalg.inv(_ROUGH[:6, :6])
+        strengths, motions = np.linalg.eigh(information)
+        return motions / np.maximum(strengths, 1) @ motions.T
+
     def moved(self, previous_from_current: Array) -> Track:
         back, (x, y, z) = previous_from_current[:3, :3].T, previous_from_current[:3, 3].tolist()
         carry = np.eye(7)

@@ -12,7 +12,6 @@ from activeloc.core.plugins import plugin_digest
 from activeloc.core.storage import read_bundle, read_document, write_bundle
 from activeloc.geometry.alignment import Alignment, Residuals
 from activeloc.geometry.frame import Frame, checked_poses
-from activeloc.geometry.poses import pose_of_twist, twist_of
 from activeloc.geometry.track import Track, is_same_pose
 from activeloc.localizers.protocol import Estimate, Hypothesis, Localizer
 from activeloc.localizers.registry import localize_safely, sensors_of, view_for
@@ -24,6 +23,7 @@ _DOCUMENT = "refinement.json"
 _INHERITED = "reset", "scene_coordinates", "flaws", "log_likelihood", "room", "save", "load"
 _RANKED = 3
 _RIVAL_SHARE = 0.5
+_LAGGING = 1.35  # Times a Kinect's usual misfit.
 
 
 class ModelWrapper:
@@ -121,18 +121,9 @@ class IcpRefined(ModelWrapper):
             ((found.log_odds, track.pose) for track, found in aligned), key=lambda each: -each[0]
         )
         if scored:
-            scored[0] = (
-                scored[0][0],
-                self._tempered(proposals[0], self.polished(frame, scored[0][1])),
-            )
+            best = self.polished(frame, scored[0][1])
+            # Mapping frames whose depth lags their colour fit their own model badly. ICP then
+            # tells the right place, but follows the depth to where the camera was.
+            is_lagging = self._residuals.depth > _LAGGING and is_same_pose(proposals[0], best, 1.5)
+            scored[0] = scored[0][0], proposals[0] if is_lagging else best
         return ranked_estimate(scored)
-
-    def _tempered(self, start: Array, end: Array) -> Array:
-        """Where mapping showed shape to be less true to the poses than colour, depth lags colour.
-
-        ICP then follows the depth to where the camera was, and still tells the right place.
-        """
-        if self._residuals.color_weight <= 1 or not is_same_pose(start, end, 1.5):
-            return end
-        step = np.array(twist_of(np.linalg.solve(start, end))) / self._residuals.color_weight
-        return start @ pose_of_twist(step.tolist())

@@ -14,18 +14,14 @@ from activeloc.mapping.model import SceneModel
 
 _SAMPLED_FRAMES = 24
 _USUAL_MISFIT = 0.45  # In deviations. Up to this, a sensor is as good as ICP expects.
-_COLOR_WEIGHTS = (0.0, 4.0, 16.0)
 _NUDGE = (0.015,) * 3 + (0.005,) * 3
 _HARMLESS_M = 0.008
-_CLEARLY = 1.1  # Another weight must do better by this factor.
+_CLEARLY = 1.1  # Shape alone must do better by this factor.
 _SHAPE_ALONE = 500.0
 
 
 def measure_residuals(model: SceneModel, frames: Sequence[Frame], poses: Array) -> Residuals:
-    """A real camera's colour may be out of line with its depth, or its depth may lag its pose.
-
-    So shading gets the weight at which ICP strays least from the poses that are known.
-    """
+    """Where colour is so out of line with depth as to mislead ICP, shape goes alone."""
     chosen = np.unique(np.linspace(0, len(poses) - 1, _SAMPLED_FRAMES).astype(int)).tolist()
     samples = [(frames[row], poses[row]) for row in chosen]
 
@@ -39,10 +35,9 @@ def measure_residuals(model: SceneModel, frames: Sequence[Frame], poses: Array) 
             errors.append(min(math.hypot(*(nudge @ found.correction)[:3, 3]), 0.05))
         return float(np.mean(errors))
 
-    drifts = {1.0: error_m(1.0)}
-    if drifts[1.0] > _HARMLESS_M:
-        drifts |= {weight: _CLEARLY * error_m(weight) for weight in _COLOR_WEIGHTS}
-    residuals = Residuals(color_weight=min(drifts, key=drifts.__getitem__))
+    error = error_m(1.0)
+    misleads = error > _HARMLESS_M and error > _CLEARLY * error_m(0.0)
+    residuals = Residuals(color_weight=float(not misleads))
     alignments = [model.align(*sample, residuals) for sample in samples]
     figures = [
         (each.misfit, math.hypot(*each.correction[:3, 3]), *each.appearance.flaws)

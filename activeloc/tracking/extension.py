@@ -55,7 +55,7 @@ def place_recording(
     prior: PriorMap, frames: Iterable[Frame], poses: Sequence[Array] | Array | None
 ) -> Placement:
     _key_frames(prior)
-    # Without the plan the verdict takes any tilt, so a phone can extend a robot's map.
+    # Without the plan no tilt counts against a pose, so a phone can extend a robot's map.
     tracker = Tracker(
         dataclasses.replace(prior, model=SceneModel(prior.model.mesh)),
         observations=["pose_estimate"],

@@ -49,5 +49,5 @@ class Fix:
         # The pose is the localizer's, so it is also off by what ICP would correct.
         bias = twist_of(np.linalg.solve(self.estimate.pose, track.pose))
         axes = np.kron(np.eye(2), self.pose[:3, :3])
-        covariance = axes @ (track.covariance[:6, :6] + np.outer(bias, bias)) @ axes.T
+        covariance = axes @ (track.pose_covariance + np.outer(bias, bias)) @ axes.T
         return (covariance + covariance.T) / 2

@@ -9,6 +9,7 @@ import activeloc
 from activeloc.agents.search import Search
 from activeloc.agents.surroundings import Surroundings
 from activeloc.benchmark.play import play_episode
+from activeloc.envs.env import ActiveLocEnv
 from activeloc.mapping.scan import BEAMS, BEARINGS, Scan
 from activeloc.tracking.config import TrackerConfig
 from tests.support import box
@@ -32,7 +33,7 @@ def two_rooms(tmp_path_factory):
 
 def planner_env(two_rooms, **options):
     observations = activeloc.make_agent("planner").observations
-    return activeloc.ActiveLocEnv(**two_rooms, observations=observations, **options)
+    return ActiveLocEnv(**two_rooms, observations=observations, **options)
 
 
 @pytest.mark.parametrize("plan", ["mapped", "walls"])
@@ -66,7 +67,8 @@ def test_a_person_who_left_is_forgotten_and_a_stool_below_the_view_is_not(height
     around = Surroundings(TrackerConfig())
     around.update(np.zeros(3), wall_ahead(1.6, height_m), False)
     around.update(np.array([1.0, 0, 0]), wall_ahead(4.5), False)
-    assert (around.tolls().max() > 10) == is_kept
+    ahead = around.tolls()[80, 80:]  # Along the middle row. The sides have left the view.
+    assert (ahead.max() > 10) == is_kept
 
 
 def test_the_nearest_views_cost_what_a_plain_search_finds():
@@ -84,7 +86,8 @@ def test_the_nearest_views_cost_what_a_plain_search_finds():
             heapq.heappush(waiting, (cost + 1, *state))
     views, steps, _ = Search(around, config.motion).views()
     states = np.rint(views / (0.4, 0.4, np.pi / 2)).astype(int)
-    found = {(x, y, turn % 4): cost for (x, y, turn), cost in zip(states, steps, strict=True)}
+    dearest_first = zip(states[::-1], steps[::-1], strict=True)
+    found = {(x, y, turn % 4): cost for (x, y, turn), cost in dearest_first}
     assert {state: found[state] for state in costs if state != (0, 0, 0)} == pytest.approx(
         {state: cost for state, cost in costs.items() if cost}
     )

@@ -78,7 +78,8 @@ def test_icp_assumes_neither_the_light_nor_the_scale_nor_an_empty_room(room_mode
         assert activeloc.pose_error(pose @ error @ found.correction, pose)[0] < 0.02
         assert (found.occlusion > 0.2) == (change == "person")
         scales.append(1 / found.depth_scale)
-    assert np.median(scales) == pytest.approx(1.02 if change == "scale" else 1, abs=0.006)
+    # One view moves the scale most of the way from its prior.
+    assert np.median(scales) == pytest.approx(1.016 if change == "scale" else 1, abs=0.005)
 
 
 def test_a_bare_wall_agrees_and_holds_nothing(tmp_path):

@@ -5,6 +5,7 @@ import pytest
 
 import activeloc
 from activeloc.agents.actions import MOVES
+from activeloc.envs.env import ActiveLocEnv
 from activeloc.geometry.planar import Pose2D
 from activeloc.sim.simulator import Simulator
 from tests.support import HOME, FirstPose
@@ -67,7 +68,7 @@ def test_a_localizers_likelihood_weighs_frames_without_depth(world, prior):
 
 
 def test_an_agent_names_the_observation_that_it_lacks(prior):
-    env = activeloc.ActiveLocEnv(HOME, observations=("depth", "odometry", "collided"))
+    env = ActiveLocEnv(HOME, observations=("depth", "odometry", "collided"))
     observation, _ = env.reset(seed=0)
     agent = activeloc.make_agent("planner")
     agent.reset(env.briefing)

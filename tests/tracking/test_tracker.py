@@ -176,7 +176,7 @@ def test_the_covariance_is_loose_along_a_bare_wall(tmp_path):
     prior = activeloc.PriorMap.build(frames, turn @ poses, FirstPose, up=turn[:3, 2])
     fix = activeloc.Tracker(prior).update(frames[0])
     deviations = np.sqrt(np.diag(turn[:3, :3].T @ fix.covariance[:3, :3] @ turn[:3, :3]))
-    assert deviations[0] < 0.015 and deviations[1:].min() > 0.15 and not fix.localized
+    assert deviations[0] < 0.015 and deviations[1:].min() > 0.3 and not fix.localized
     assert np.linalg.eigvalsh(fix.covariance).min() > 0
 
 

@@ -7,6 +7,7 @@ import pytest
 import activeloc
 from activeloc.agents.actions import MOVES
 from activeloc.benchmark.calibration import curve, expected_error, tally
+from activeloc.envs.env import ActiveLocEnv
 from activeloc.geometry.planar import Pose2D
 from activeloc.sim.conditions import Wanted
 from activeloc.sim.simulator import Simulator
@@ -17,7 +18,7 @@ from tests.support import FirstPose, python, rigid
 
 @pytest.fixture(scope="module")
 def tracker(world):
-    env = activeloc.ActiveLocEnv(world.scene.name, "sequential", observations=["collided"])
+    env = ActiveLocEnv(world.scene.name, "sequential", observations=["collided"])
     return activeloc.Tracker(env.prior_map)
 
 
@@ -97,7 +98,8 @@ def test_the_shipped_network_is_for_this_evidence_and_needs_no_torch():
     assert tuple(stored["options"]["evidence"]) == Evidence._fields
     code = (
         "import sys; from activeloc.tracking.probability import *; "
-        "print(probabilities(shipped_network()['usual'][None], (0.05, 5)).item(), 'torch' in sys.modules)"
+        "usual = shipped_network()['usual'][None]; "
+        "print(probabilities(usual, (0.05, 5)).item(), 'torch' in sys.modules)"
     )
     chance, has_torch = python("-c", code).stdout.split()
     assert float(chance) > 0.5 and has_torch == "False"
@@ -128,7 +130,12 @@ def test_real_recordings_are_accepted_on_their_own_maps_alone(data):
             activeloc.PriorMap.build(mapping.frames, mapping.poses, **options)
         )
         fixes = [tracker.update(frame) for frame in queries.frames]
-        errors = np.array([*map(activeloc.pose_error, (fix.pose for fix in fixes), queries.poses)])
+        errors = np.array(
+            [
+                activeloc.pose_error(fix.pose, pose)
+                for fix, pose in zip(fixes, queries.poses, strict=True)
+            ]
+        )
         accepted = np.array([fix.localized for fix in fixes])
         assert accepted[(errors <= (0.05, 5)).all(axis=1)].mean() >= 0.8
         assert errors[accepted, 0].max() < 0.1
