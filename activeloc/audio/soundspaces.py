@@ -21,6 +21,8 @@ from activeloc.scenes.scene import Scene
 
 _ENGINE_FROM_WORLD = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])  # The engine is Y-up.
 _CAMERA_FROM_HEAD = np.diag([1.0, -1, -1])  # Its head looks down -Z.
+# With head and speaker both at x = 0, the engine's direct sound can allocate without end.
+_ASIDE_M = np.array([1.3e-5, 1.7e-5, 1.1e-5])
 
 
 class SoundSpacesEchoes(EchoSensor):
@@ -87,7 +89,7 @@ class SoundSpacesEchoes(EchoSensor):
 
     def simulate(self, pose: Array, speaker: Array) -> None:
         head = Rotation.from_matrix(_ENGINE_FROM_WORLD @ pose[:3, :3] @ _CAMERA_FROM_HEAD)
-        self._context.set_source_position(0, (_ENGINE_FROM_WORLD @ speaker).tolist())
+        self._context.set_source_position(0, (_ENGINE_FROM_WORLD @ speaker + _ASIDE_M).tolist())
         self._context.set_listener_position(0, (_ENGINE_FROM_WORLD @ pose[:3, 3]).tolist())
         self._context.set_listener_orientation_quaternion(0, np.roll(head.as_quat(), 1).tolist())
         self._context.simulate()

@@ -10,6 +10,7 @@ from activeloc.audio.config import EchoConfig
 from activeloc.audio.hrtf import Hrtf, kemar, read_sofa
 from activeloc.audio.materials import assign_materials
 from activeloc.scenes.scene import MeshPart, Scene
+from tests.support import box, python
 
 POSE = activeloc.level_pose(2, 1.6, 1, 0)
 
@@ -167,6 +168,20 @@ def test_the_soundspaces_engine_hears_left_on_the_left(room_path):
         "ActiveLoc-v0", scene=room_path, echo="soundspaces", observations=("echo",), start_draws=1
     )
     assert env.reset(seed=0)[0]["echo"].any()
+
+
+def test_the_soundspaces_engine_survives_a_pose_on_the_worlds_axis(tmp_path):
+    pytest.importorskip("rlr_audio_propagation")
+    box((-2, -2, -1), (3, 2.5, 2)).export(tmp_path / "box.ply")
+    script = (
+        "import math, resource, activeloc\n"
+        "from activeloc.audio.soundspaces import EchoConfig, SoundSpacesEchoes\n"
+        "scene = activeloc.load_scene('box.ply', up='z')\n"
+        "ears = SoundSpacesEchoes(scene, EchoConfig(), indirect_ray_count=20)\n"
+        "resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))\n"
+        "print(ears.impulse_response(activeloc.level_pose(0, 1.5, 1, math.pi / 2)).any())"
+    )
+    assert python("-c", script, cwd=tmp_path).stdout.endswith("True\n")
 
 
 @pytest.fixture
