@@ -15,6 +15,7 @@ from activeloc.audio.materials import Assignment, assign_materials
 from activeloc.audio.mirrors import Mirrors, mirrors_of
 from activeloc.audio.scattering import spread_directions, trace_rays
 from activeloc.audio.sensor import EchoSensor
+from activeloc.audio.signals import band_responses
 from activeloc.audio.speaker import Beam, beam_of, directivity_db
 from activeloc.audio.specular import ARRIVAL_SIZE, find_arrivals
 from activeloc.audio.surfaces import Furnishing, Room, room_of
@@ -88,10 +89,26 @@ class TracedEchoes(EchoSensor):
         """The share of rays that left the mesh through holes or a missing ceiling."""
         return self._trace(*self._place(pose, speaker))[1]
 
+    def parts(self, pose: Array) -> tuple[Array, Array]:
+        """The (2, n) response without diffuse sound, and that sound's (bins, 16) energy."""
+        responses, _, energy = self._trace(*self._place(pose, None), draws_diffuse=False)
+        return responses[0] + responses[1], energy.copy()
+
+    def diffuse_tables(self, times_s: Array, hz: Array) -> tuple[Array, Array]:
+        """(16, bins, times) from `parts`' energy to power, and each lane's (2, 8, hz) spectrum."""
+        timing, head = self._timing, self._head
+        places = np.interp(times_s * self.config.sample_rate, range(len(timing.bins)), timing.bins)
+        tents = (1 - np.abs(places - np.arange(len(timing.bin_shares))[:, None])).clip(0)
+        fields = np.array([np.interp(hz, head.frequencies, ear) for ear in head.diffuse])
+        spread = (timing.bin_shares.T[..., None] * tents).astype(np.float32)
+        return spread, fields[:, None] * band_responses(hz)
+
     def _respond(self, pose: Array, speaker: Array) -> Array:
         return self._trace(pose, speaker)[0]
 
-    def _trace(self, pose: Array, speaker: Array) -> tuple[Array, float]:
+    def _trace(
+        self, pose: Array, speaker: Array, draws_diffuse: bool = True
+    ) -> tuple[Array, float, Array]:
         timing, seeds = self._timing, (self._seed, self._seed ^ self._scene_seed)
         room = self._room
         if self._props:
@@ -106,7 +123,7 @@ class TracedEchoes(EchoSensor):
             scratch("filters", work_shape(timing), np.float32),
         )
         out = np.zeros((2, 2, self.config.samples), np.float32)
-        return out, _trace(
+        escaped = _trace(
             room,
             self._ears,
             timing,
@@ -116,8 +133,10 @@ class TracedEchoes(EchoSensor):
             pose,
             speaker,
             work,
+            draws_diffuse,
             out,
         )
+        return out, escaped, work[0]
 
 
 @functools.lru_cache(maxsize=4)
@@ -140,6 +159,7 @@ def _trace(
     pose: Array,
     speaker: Array,
     work: tuple[Array, Array, Array, Array],
+    draws_diffuse: bool,
     out: Array,
 ) -> float:
     bins, mirrors, arrivals, filters = work
@@ -150,7 +170,8 @@ def _trace(
         axes, single(position_of(pose)), single(row(speaker, 0)), single(row(speaker, 1)), beam
     )
     escaped = trace_rays(room, ears, timing, listener, directions, seeds[0], bins, mirrors[0])
-    write_diffuse(timing, listener, seeds[1], bins, out[1])
+    if draws_diffuse:
+        write_diffuse(timing, listener, seeds[1], bins, out[1])
     for index in range(find_arrivals(room, listener, mirrors[0], mirrors[1], arrivals)):
         add_arrival(ears, timing, listener, arrivals, index, filters, out[min(index, 1)])
     return escaped

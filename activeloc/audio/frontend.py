@@ -36,6 +36,18 @@ EXPLANATIONS = {
 }
 
 
+class Diffuse(NamedTuple):
+    """Sound of which only the mean power is known."""
+
+    overlaps: Array  # From `MatchedFilter.overlaps`.
+    powers: Array  # (n, 2, octaves, 2 × BINS)
+
+    def in_mixes(self, mixes: Array) -> Array:
+        """Its (n, m, 2, 2 × BINS) energy in (n, m, bands) weighted sums of the bands."""
+        shares = np.einsum("nma,eoab,nmb->nemo", mixes, self.overlaps, mixes)
+        return (shares @ self.powers).swapaxes(1, 2)
+
+
 class MatchedFilter:
     """For one chirp and one length of recording. It also evens out the chirp's own spectrum."""
 
@@ -48,9 +60,10 @@ class MatchedFilter:
         spectrum = fft.rfft(chirp.astype(float), self.size)
         power = np.square(np.abs(spectrum))
         self.inverse = (spectrum.conj() / (power + 1e-3 * power.max() + 1e-30)).astype(np.complex64)
-        self._hz = (np.arange(self._points) * sample_rate / self.size).astype(np.float32)
-        self._bands = _windows(self._hz, _BANDS_HZ)
-        self._whole = _windows(self._hz, np.array([(-1500, TOP_HZ)]))[0] * (self._hz > 100)
+        self.hz = (np.arange(self._points) * sample_rate / self.size).astype(np.float32)
+        self.delays_s = (np.arange(2 * BINS) / 2 - _BEFORE) * BIN_S  # Of the envelopes' half bins.
+        self._bands = _windows(self.hz, _BANDS_HZ)
+        self._whole = _windows(self.hz, np.array([(-1500, TOP_HZ)]))[0] * (self.hz > 100)
 
     def spectra(self, recordings: Array) -> Array:
         """(n, 2, points) of the impulse responses, up to `TOP_HZ`, at unit gain."""
@@ -76,16 +89,25 @@ class MatchedFilter:
         between = (after - before) / np.maximum(2 * (2 * at - before - after), 1e-6)
         return (first - 3 + between.clip(-0.5, 0.5)) * step_s, peak / usual
 
-    def envelopes(self, spectra: Array, direct_s: Array) -> Array:
+    def overlaps(self, colours: Array) -> Array:
+        """(2, octaves, bands, bands): what bands share of noises of (2, octaves, points) power."""
+        products = np.einsum("eof,af,bf->eoab", colours, self._bands, self._bands)
+        return (products * self.size / self._points**2).astype(np.float32)
+
+    def envelopes(self, spectra: Array, direct_s: Array, diffuse: Diffuse | None = None) -> Array:
         """(n, CHANNELS, BINS). Dividing each band by its own level removes any colouring."""
-        turns = (math.tau * (direct_s - _BEFORE * BIN_S)).astype(np.float32)[:, None] * self._hz
+        turns = (math.tau * (direct_s - _BEFORE * BIN_S)).astype(np.float32)[:, None] * self.hz
         aligned = spectra * (np.cos(turns) + 1j * np.sin(turns))[:, None]
         bands = fft.ifft(aligned[:, None] * self._bands[:, None])[..., : 2 * BINS]
-        bands = np.concatenate([bands, bands[:, :1]], axis=1)  # The last becomes their sum.
-        bands[:, :-1] /= _level(bands[:, :-1])
-        bands[:, -1] = bands[:, :-1].sum(axis=1)
-        bands[:, -1:] /= _level(bands[:, -1:])
-        energy = _binned(_energy(bands))
+        energy = _energy(bands)
+        if diffuse:
+            energy += diffuse.in_mixes(np.eye(len(_BANDS_HZ), dtype=np.float32)[None])
+        gains = 1 / _level(energy)
+        bands *= gains
+        whole = _energy(bands.sum(axis=1, keepdims=True))
+        if diffuse:
+            whole += diffuse.in_mixes(gains[:, None, :, 0, 0])
+        energy = _binned(np.concatenate([energy * gains**2, whole / _level(whole) ** 2], axis=1))
         between = _binned(bands[:, :2, 0] * bands[:, :2, 1].conj())
         between /= energy[:, :2].mean(axis=2) + 1
         levels = np.log(energy + _FLOOR).reshape(len(bands), -1, BINS) / 2
@@ -105,9 +127,9 @@ def _binned(values: Array) -> Array:
     return (values[..., ::2] + values[..., 1::2]) / 2
 
 
-def _level(bands: Array) -> Array:
+def _level(energy: Array) -> Array:
     """Of both ears. The mean amplitude, which one strong reflection sways less than the energy."""
-    amplitudes = np.abs(bands[..., 2 * _LEVEL_BINS.start : 2 * _LEVEL_BINS.stop])
+    amplitudes = np.sqrt(energy[..., 2 * _LEVEL_BINS.start : 2 * _LEVEL_BINS.stop])
     return amplitudes.mean(axis=(2, 3), keepdims=True) + 1e-9
 
 

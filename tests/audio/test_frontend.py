@@ -5,6 +5,7 @@ from scipy.io import wavfile
 
 import activeloc
 from activeloc.audio.config import EchoConfig
+from activeloc.audio.expectation import expected_envelopes
 from activeloc.audio.frontend import BIN_S, LEVELS, envelopes, inspect
 from activeloc.audio.signals import emitted_signal
 from activeloc.audio.variation import Acoustics
@@ -43,6 +44,19 @@ def test_envelopes_hardly_mind_gain_colour_or_latency_but_do_mind_the_place(usua
     other = Acoustics(speaker_db=(-20, -10, 3, -4, 5, -3, 4, -8), latency_s=0.0123)
     assert likeness(usual, 1e-4 * sensor().varied(other).record(POSE, seed=2)) > 0.9
     assert likeness(usual, sensor().record(activeloc.level_pose(2.4, 1.5, 1, 0.3))) < 0.7
+
+
+def test_expected_envelopes_have_the_mean_energy_of_drawn_ones():
+    ears = sensor(scattering=0.7, absorption=0.2, max_reflections=20, rays=2000)
+    drawn = [ears.varied(Acoustics(seed=seed)).record(POSE) for seed in range(1, 41)]
+    each, (expected,) = (
+        np.exp(2 * own[:, :LEVELS, 16:].astype(float))
+        for own in (envelopes(np.array(drawn), ECHO), expected_envelopes(ears, POSE[None]))
+    )
+    gaps = np.log(expected / each.mean(axis=0))
+    assert gaps.std() < 0.4 * np.log(each[0] / each[1:].mean(axis=0)).std()
+    # A band is divided by its mean amplitude, whose square for noise is π/4 of its energy.
+    np.testing.assert_allclose(gaps.mean(axis=1), np.log(np.pi / 4), atol=0.1)
 
 
 @pytest.mark.parametrize(
