@@ -1,20 +1,23 @@
 """Data sets of any scene for the audio-visual tasks: on a grid, or scattered. Extra `learn`."""
 
 import dataclasses
+import functools
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import joblib
 import numpy as np
 
 from activeloc.audio.sensor import EchoSensor
 from activeloc.audio.variation import Acoustics
 from activeloc.audiovisual.views import Views, surround_depth
 from activeloc.core.arrays import Array
-from activeloc.core.parallel import thread_map
+from activeloc.core.parallel import progress, thread_map, usable_cores
 from activeloc.envs.config import EnvConfig
 from activeloc.geometry.planar import Pose2D
-from activeloc.scenes.loading import SceneSource
+from activeloc.scenes.loading import SceneSource, expand_sources
 from activeloc.sim.body import Body
 from activeloc.sim.world import World
 
@@ -88,3 +91,23 @@ def record_views(
     rows = thread_map(record, range(len(poses)), "Recording")
     recorded = {name: np.array([row[name] for row in rows]) for name in columns}
     return Views(poses, np.full(len(poses), number), camera=sensors.camera, **recorded)
+
+
+def for_each_scene[Result](
+    work: Callable[[SceneSource], Result], scenes: Sequence[SceneSource], label: str
+) -> list[Result]:
+    """In a process for each core."""
+    names = expand_sources(scenes)
+    workers = min(usable_cores(), len(names))
+    pool = joblib.Parallel(workers, return_as="generator")
+    if workers > 1:
+        work = functools.partial(_on_cores, usable_cores() // workers, work)
+    return list(progress(pool(map(joblib.delayed(work), names)), label, len(names)))
+
+
+def _on_cores[Result](
+    cores: int, work: Callable[[SceneSource], Result], scene: SceneSource
+) -> Result:
+    """Or each process would start a thread for every core."""
+    os.environ["LOKY_MAX_CPU_COUNT"] = str(cores)
+    return work(scene)

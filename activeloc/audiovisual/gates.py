@@ -67,8 +67,9 @@ class ExpertPoses(NamedTuple):
         heard = regressed_poses(audio, views, pairs)
         seen = np.array([np.eye(4) if each.pose is None else each.pose for each in solutions])
         support = np.log1p([each[1:] for each in solutions])
-        dissent = np.radians(relative_errors(heard, seen)[:, 1])
-        evidence = [pose_numbers(heard), pose_numbers(seen), support, dissent]
+        dissents = np.radians(relative_errors(heard, seen)[:, ::-1])
+        light = np.log1p(views.columns["image"][:, ::4, ::4].mean(axis=(1, 2, 3)))[pairs[:, 0]]
+        evidence = [pose_numbers(heard), pose_numbers(seen), support, dissents, light]
         return cls(heard, seen, np.column_stack(evidence))
 
     def combinations(self) -> Array:
@@ -77,5 +78,11 @@ class ExpertPoses(NamedTuple):
         poses[1, :, :3, 3], poses[2, :, :3, 3] = self.seen[:, :3, 3], self.heard[:, :3, 3]
         return poses
 
+    @property
+    def has_matched(self) -> Array:
+        return np.linalg.norm(self.seen[:, :3, 3], axis=1) > 0
+
     def gated(self, gate: Network) -> Array:
-        return self.combinations()[choose(gate, self.evidence)[0], np.arange(len(self.heard))]
+        """Where matching fails there is nothing to choose."""
+        choices = choose(gate, self.evidence)[0] * self.has_matched
+        return self.combinations()[choices, np.arange(len(self.heard))]

@@ -216,8 +216,10 @@ class Gate(Network):
 
     def __init__(self, size: Size, echo: EchoConfig, experts: int) -> None:
         super().__init__(size, echo, ())
-        hidden, choices, support = (size.pose_gate, 4, 3) if experts == 2 else (128, 2, 5)
-        self.inputs = experts * 6 + support * (not size.is_paper)
+        hidden, choices, support, more = (
+            (size.pose_gate, 4, 3, 2) if experts == 2 else (128, 2, 5, 7)
+        )
+        self.inputs = experts * 6 + support * (not size.is_paper) + more * size.cross_checks
         self.head = nn.Sequential(nn.BatchNorm1d(self.inputs), mlp(self.inputs, hidden, choices))
 
     def forward(self, evidence: torch.Tensor) -> torch.Tensor:

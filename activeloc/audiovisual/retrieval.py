@@ -6,33 +6,37 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy import special
 
+from activeloc.audio.expectation import expected_envelopes
 from activeloc.audiovisual.base import AudioVisual, mapped_echoes
 from activeloc.audiovisual.gates import choose, make_matcher, pose_numbers
 from activeloc.audiovisual.networks import Network
-from activeloc.audiovisual.objectives import PAIRED_M, SHARPNESS
+from activeloc.audiovisual.objectives import PAIRED_M, RIGHT_RETRIEVAL_M, SHARPNESS
+from activeloc.audiovisual.predictions import MATCHER, Predictions, predict
+from activeloc.audiovisual.voting import likeness_of, voted
+from activeloc.audiovisual.weights import holds_network, load_network
 from activeloc.core.arrays import Array, pick_fields
 from activeloc.core.tensors import on_device
 from activeloc.geometry.frame import Frame
-from activeloc.geometry.poses import straightened
 from activeloc.localizers.matching import Landmarks
-from activeloc.localizers.protocol import Estimate, Hypothesis, Map
-from activeloc.mapping.acoustics import fit_room, simulated_echoes
+from activeloc.localizers.protocol import Estimate, Map
+from activeloc.mapping.acoustics import (
+    fit_room,
+    for_envelopes,
+    head_height,
+    model_ears,
+    simulated_echoes,
+)
 from activeloc.mapping.model import SceneModel
 
 _RETRIEVED = 24
-_SAME_M, _SAME_COSINE = 0.6, 0.85
-_HYPOTHESES = 4
+_GATED = "echo-descriptor", "echo-relative", "netvlad", "place-gate"
+_TURN_M = 0.2  # What a radian counts for, in finding the mapped view nearest to a pose.
 _PNP_TRIES = 100
 
 
 def describe(network: Network, readings: Array) -> Array:
     """The descriptors of echoes or of images."""
     return network(network.features(dict.fromkeys(network.trunks, readings))).cpu().numpy()
-
-
-def likeness_of(known: Array, own: Array) -> Array:
-    """Not by BLAS, whose threads would then spin against PyTorch's and double a query's time."""
-    return np.einsum("ij,j->i", known, own)
 
 
 class EchoRetrieval(AudioVisual):
@@ -43,23 +47,35 @@ class EchoRetrieval(AudioVisual):
     simulated_per_m2 = 80.0
 
     def _fit(self, frames: Sequence[Frame], poses: Array, model: SceneModel | None) -> None:
+        simulated = self._simulated_poses(frames, poses, model)
+        self._map = Map(**self._described(frames, poses, simulated))
+
+    def _described(
+        self, frames: Sequence[Frame], poses: Array, simulated: tuple[SceneModel, Array] | None
+    ) -> dict[str, Array]:
+        descriptor, relative = map(self.network, EchoRetrieval.given)
         echoes = mapped_echoes(frames, self._echo)
-        if simulated := self._simulated_poses(frames, poses, model):
-            room = fit_room(simulated[0], self._echo, poses, echoes)
-            echoes = np.vstack([echoes, simulated_echoes(*simulated, self._echo, room)])
-            poses = np.vstack([poses, simulated[1]])
-        self._map = Map(
-            poses=poses,
-            echo_descriptors=describe(self.network("echo-descriptor"), echoes),
-            embeddings=self.network("echo-relative")
-            .features({"echo": echoes})["echo"]
-            .cpu()
-            .numpy(),
-        )
+        parts = [{"echo": echoes}]
+        if simulated:
+            (model, added), echo = simulated, self._echo
+            room = fit_room(model, echo, poses, echoes)
+            if descriptor.reads_envelopes and relative.reads_envelopes:
+                ears = model_ears(model, for_envelopes(echo), room, head_height(poses))
+                parts.append({"envelope": expected_envelopes(ears, added)})
+            else:
+                parts.append({"echo": simulated_echoes(model, added, echo, room)})
+            poses = np.vstack([poses, added])
+        return {
+            "poses": poses,
+            "echo_descriptors": np.vstack(
+                [descriptor(descriptor.features(each)).cpu() for each in parts]
+            ),
+            "embeddings": np.vstack([relative.features(each)["echo"].cpu() for each in parts]),
+        }
 
     def _localize(self, frame: Frame, rng: np.random.Generator) -> Estimate | None:
         echo = self._heard(frame)
-        return None if echo is None else self._by_echo(echo, self.echo_likeness(echo))
+        return None if echo is None else voted(*self._retrieved(echo, self.echo_likeness(echo)))
 
     @property
     def poses(self) -> Array:
@@ -71,7 +87,8 @@ class EchoRetrieval(AudioVisual):
         own = describe(self.network("echo-descriptor"), echo[None])[0]
         return likeness_of(self._map.arrays["echo_descriptors"], own)
 
-    def _by_echo(self, echo: Array, likeness: Array) -> Estimate:
+    def _retrieved(self, echo: Array, likeness: Array) -> tuple[Array, Array]:
+        """The pose that each of the best retrievals gives, and its chance."""
         known, relative = self._map.arrays, self.network("echo-relative")
         rows = np.argsort(-likeness)[:_RETRIEVED]
         own = relative.features({"echo": echo[None]})["echo"].expand(len(rows), -1)
@@ -80,21 +97,18 @@ class EchoRetrieval(AudioVisual):
         # An echo unlike any in training can throw the regressor kilometres off.
         moves[np.linalg.norm(moves[:, :3, 3], axis=1) > 2 * PAIRED_M] = np.eye(4)
         poses = known["poses"][rows] @ moves
-        return voted(poses, special.softmax(SHARPNESS * likeness[rows].astype(float)))
+        return poses, special.softmax(SHARPNESS * likeness[rows].astype(float))
 
 
-def voted(poses: Array, weights: Array) -> Estimate:
-    """The means of the heaviest groups of like poses."""
-    spots, headings = poses[:, :3, 3], poses[:, :3, 2]
-    distances = np.linalg.norm(spots[:, None] - spots, axis=2)
-    are_alike = (distances < _SAME_M) & (headings @ headings.T > _SAME_COSINE)
-    found: list[Hypothesis] = []
-    while weights.any() and len(found) < _HYPOTHESES:
-        members = weights * are_alike[(are_alike @ weights).argmax()]
-        mean = straightened(np.average(poses, axis=0, weights=members))
-        found.append(Hypothesis(mean, float(members.sum())))
-        weights = weights - members
-    return Estimate(found[0].pose, min(found[0].weight, 1.0), found)
+class Hearing(NamedTuple):
+    """What the audio expert finds."""
+
+    likeness: Array  # Of the descriptors, to each mapped view.
+    row: int  # The retrieved view.
+    estimate: Estimate
+    spots: Array  # (n, 2) that voted,
+    chances: Array  # and their weights.
+    has_matched: bool
 
 
 class Sighting(NamedTuple):
@@ -106,36 +120,38 @@ class Sighting(NamedTuple):
 
 
 class GatedRetrieval(EchoRetrieval):
-    """A gate chooses between the echo's answer, and that of NetVLAD and feature matching."""
+    """A gate chooses between the echo's answer, and that of NetVLAD and feature matching.
+
+    The echo is matched as `echo` does it, if the weights' gate has learned to judge that.
+    """
 
     sensors = ("rgb", "echo")
-    given = (*EchoRetrieval.given, "netvlad", "place-gate")
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._matcher = make_matcher(self.options.matcher)
 
-    def _fit(self, frames: Sequence[Frame], poses: Array, model: SceneModel | None) -> None:
-        super()._fit(frames, poses, model)
-        self._map = Map(
-            **self._map.arrays,
-            **Landmarks.find(self._matcher, frames, poses)._asdict(),
-            image_descriptors=describe(self.network("netvlad"), [each.rgb for each in frames]),  # type: ignore[arg-type]
-        )
+    @property
+    def given(self) -> tuple[str, ...]:  # type: ignore[override]
+        matches = self.options.simulation and holds_network(self._weights, MATCHER)
+        matches = matches and load_network(self._weights, MATCHER).size.cross_checks
+        return (*_GATED, *[MATCHER] * bool(matches))
 
-    def _localize(self, frame: Frame, rng: np.random.Generator) -> Estimate | None:
-        echo = self._heard(frame)
-        if echo is None:
-            return None
-        likeness = self.echo_likeness(echo)
-        sighting = self.sight(frame, likeness)
-        choice, chance = choose(self.network("place-gate"), sighting.evidence[None])
-        if choice[0]:
-            return Estimate(sighting.pose, float(chance[0]))
-        return self._by_echo(echo, likeness)
+    def hear(self, echo: Array, pitch: float | None = None, matches: bool = True) -> Hearing:
+        """Of a recording without latency. Without `matches`, by the descriptor whatever the map."""
+        likeness, predictions = self.echo_likeness(echo), Predictions.among(self._map.arrays)
+        if not (matches and predictions):
+            poses, chances = self._retrieved(echo, likeness)
+            row = int(likeness.argmax())
+            return Hearing(likeness, row, voted(poses, chances), poses[:, :2, 3], chances, False)
+        planar, chances = predictions.likeliest(predictions.evidence(self.network(MATCHER), echo))
+        estimate = predictions.estimate(planar, chances, pitch)
+        gaps = np.linalg.norm(self.poses[:, :3, 2:] - estimate.pose[:3, 2:], axis=1)
+        row = int((gaps @ (_TURN_M, 1)).argmin())
+        return Hearing(likeness, row, estimate, planar[:, :2], chances, True)
 
-    def sight(self, frame: Frame, echo_likeness: Array) -> Sighting:
-        known, matcher = self._map.arrays, self._matcher
+    def sight(self, frame: Frame, hearing: Hearing) -> Sighting:
+        known, matcher, heard = self._map.arrays, self._matcher, hearing.likeness
         likeness = likeness_of(
             known["image_descriptors"], describe(self.network("netvlad"), frame.rgb[None])[0]
         )
@@ -147,8 +163,63 @@ class GatedRetrieval(EchoRetrieval):
         move = pose_numbers((np.linalg.inv(known["poses"][row]) @ pose)[None])[0]
         # Each expert's confidence, and how much less it likes the other's frame than its own.
         dissents = (
-            echo_likeness.max() - echo_likeness[row],
-            likeness[row] - likeness[echo_likeness[: len(likeness)].argmax()],
+            heard.max() - heard[row],
+            likeness[row] - likeness[heard[: len(likeness)].argmax()],
         )
-        support = np.log1p(inliers), likeness[row], echo_likeness.max(), *dissents
-        return Sighting(row, pose, np.append(move, support))
+        support = np.log1p(inliers), likeness[row], heard.max(), *dissents
+        checks = _cross_checks(hearing, known["poses"][: len(likeness), :2, 3], likeness)
+        light = np.log1p(frame.rgb[::4, ::4].mean())
+        return Sighting(row, pose, np.array([*move, *support, *checks, light]))
+
+    def _fit(self, frames: Sequence[Frame], poses: Array, model: SceneModel | None) -> None:
+        self._networks, predictions = {}, {}
+        if MATCHER in self.given and self._can_simulate(frames, model):
+            matcher, options = self.network(MATCHER), self.options
+            echoes, model = (
+                mapped_echoes(frames, matcher.echo),
+                model or SceneModel.fuse(frames, poses),
+            )
+            predictions = predict(matcher, model, poses, echoes, options.simulation, options.seed)
+        simulated = None if predictions else self._simulated_poses(frames, poses, model)
+        self._map = Map(
+            **self._described(frames, poses, simulated),
+            **predictions,
+            **Landmarks.find(self._matcher, frames, poses)._asdict(),
+            image_descriptors=describe(self.network("netvlad"), [each.rgb for each in frames]),  # type: ignore[arg-type]
+        )
+
+    def _localize(self, frame: Frame, rng: np.random.Generator) -> Estimate | None:
+        if (echo := self._heard(frame)) is None:
+            return None
+        hearing = self.hear(echo, frame.pitch)
+        sighting = self.sight(frame, hearing)
+        choice, chance = choose(self.network("place-gate"), sighting.evidence[None])
+        return Estimate(sighting.pose, float(chance[0])) if choice[0] else hearing.estimate
+
+    @property
+    def _kept(self) -> list[str]:
+        return [*_GATED, *[MATCHER] * (MATCHER in self._networks)]
+
+    def _works_with(self, networks: object) -> bool:
+        return networks in ([*_GATED], [*_GATED, MATCHER])
+
+
+def _cross_checks(hearing: Hearing, spots: Array, likeness: Array) -> list[float]:
+    """What each expert makes of the other's place. `likeness` is the image's, at (n, 2) `spots`."""
+    seen, heard = spots[likeness.argmax()], hearing.estimate.pose[:2, 3]
+
+    def is_near(points: Array, spot: Array) -> Array:
+        return np.linalg.norm(points - spot, axis=1) < RIGHT_RETRIEVAL_M
+
+    return [
+        float(hearing.has_matched),
+        *(
+            np.log(hearing.chances[is_near(hearing.spots, each)].sum() + 1e-3)
+            for each in (heard, seen)
+        ),
+        np.log1p(np.linalg.norm(seen - heard)),
+        *(
+            likeness.max() - likeness[rows].max(initial=likeness.min())
+            for rows in (is_near(spots, heard), ~is_near(spots, seen))
+        ),
+    ]

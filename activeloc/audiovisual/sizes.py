@@ -35,6 +35,7 @@ class Size:
     rotation_weight: float
     phases: Mapping[str, tuple[Phase, ...]]
     reads_envelopes: bool = False  # In place of the spectrogram.
+    cross_checks: bool = False  # Whether gates see the light, and judge the echo's matcher too.
 
     @property
     def is_paper(self) -> bool:
@@ -110,6 +111,7 @@ SIZES["standard"] = dataclasses.replace(
     SIZES["small"],
     name="standard",
     reads_envelopes=True,
+    cross_checks=True,
     phases={
         **SIZES["small"].phases,
         "surround": (Phase(2, 3e-3, 128, _ECHO), Phase(0.3, 5e-4, 128)),

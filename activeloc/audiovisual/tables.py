@@ -1,6 +1,5 @@
 """Yang et al.'s tables, on our scenes. Each gives a header and its rows. Extra `learn`."""
 
-import collections
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from activeloc.audiovisual.datasets import grid_poses
+from activeloc.audiovisual.datasets import for_each_scene, grid_poses
 from activeloc.audiovisual.gates import choose, regressed_poses, relative_errors
 from activeloc.audiovisual.networks import Network
 from activeloc.audiovisual.objectives import RIGHT_RETRIEVAL_M
@@ -21,10 +20,11 @@ from activeloc.geometry.frame import shared_view
 from activeloc.localizers.evaluation import query_errors
 from activeloc.localizers.registry import make_localizer
 from activeloc.mapping.model import SceneModel
-from activeloc.scenes.loading import expand_sources
+from activeloc.scenes.loading import SceneSource, expand_sources
 from activeloc.sim.world import World
 
 Table = list[list[str]]
+Results = dict[str, Array]
 Networks = Callable[[str], Network]
 
 ENCODERS = {
@@ -38,6 +38,7 @@ REGRESSORS = {
     "av-relative": "Audio-visual regression",
     "attention-relative": "Attention fusion",
 }
+_GROUPS = "groups"  # Among results: a mask for each of the table's columns.
 _ACCURATE_DEG = 20.0
 _HIGH_OVERLAP = 0.7
 _SNRS_DB = (None, 20, 10, 0)
@@ -47,6 +48,13 @@ _ANOTHER_SEED = 987_654_321
 def _worlds(scenes: Sequence[str], network: Network, setup: Setup) -> Iterator[World]:
     for scene in progress(expand_sources(list(scenes)), "Scenes"):
         yield setup.world_of(scene, network.echo)
+
+
+def _pooled[Key](
+    ask: Callable[[SceneSource], dict[Key, Array]], scenes: Sequence[str]
+) -> dict[Key, Array]:
+    parts = for_each_scene(ask, scenes, "Scenes")
+    return {key: np.concatenate([each[key] for each in parts]) for key in parts[0]}
 
 
 def predicted_depth(network: Network, views: Views) -> Array:
@@ -83,23 +91,20 @@ def relative_table(
     scenes: Sequence[str], networks: Networks, baselines: bool, matcher: str, setup: Setup
 ) -> Table:
     audio, gate = networks("echo-relative"), networks("pose-gate")
-    errors: dict[str, list[Array]] = {}
-    groups = []
-    for world in _worlds(scenes, audio, setup):
+    regressors = {label: networks(name) for name, label in REGRESSORS.items() if baselines}
+
+    def ask(scene: SceneSource) -> Results:
+        world = setup.world_of(scene, audio.echo)
         views, pairs, truth, experts = pair_trials(world, audio, matcher, setup)
-        answers = {
-            label: regressed_poses(networks(name), views, pairs)
-            for name, label in (REGRESSORS if baselines else {}).items()
-        }
-        answers |= {
-            "Matching": experts.seen,
-            "Audio": experts.heard,
-            "Gated": experts.gated(gate),
-        }
-        for label, poses in answers.items():
-            errors.setdefault(label, []).append(relative_errors(poses, truth))
+        answers = {label: regressed_poses(each, views, pairs) for label, each in regressors.items()}
+        answers |= {"Matching": experts.seen, "Audio": experts.heard, "Gated": experts.gated(gate)}
         is_dark, is_small = np.arange(len(pairs)) >= len(pairs) // 2, truth[:, 2, 2] > 0
-        groups.append([~is_dark, ~is_dark & is_small, ~is_dark & ~is_small, is_dark])
+        groups = [~is_dark, ~is_dark & is_small, ~is_dark & ~is_small, is_dark]
+        errors = {label: relative_errors(poses, truth) for label, poses in answers.items()}
+        return errors | {_GROUPS: np.column_stack(groups)}
+
+    errors = _pooled(ask, scenes)
+    groups = errors.pop(_GROUPS).T
 
     def cell(own: Array) -> str:
         shift, turn = np.median(own, axis=0)
@@ -107,10 +112,7 @@ def relative_table(
 
     return [
         ["", "Full light", "Turned < 90°", "Turned > 90°", "Dark"],
-        *(
-            [label, *(cell(np.vstack(parts)[group]) for group in np.hstack(groups))]
-            for label, parts in errors.items()
-        ),
+        *([label, *(cell(own[group]) for group in groups)] for label, own in errors.items()),
     ]
 
 
@@ -118,24 +120,34 @@ def place_table(
     scenes: Sequence[str], networks: Networks, weights: Path, matcher: str, setup: Setup
 ) -> Table:
     gem, gate = networks("gem"), networks("place-gate")
-    distances, groups = [], []
-    for world in _worlds(scenes, gate, setup):
-        split = Split.of_grid(world, setup=setup)
-        trials = place_trials(split, weights, matcher)
-        heard, seen = np.array([(each.echo_m, each.image_m) for each in trials]).T
-        sees = choose(gate, np.array([each.evidence for each in trials]))[0]
+
+    def ask(scene: SceneSource) -> Results:
+        split = Split.of_grid(setup.world_of(scene, gate.echo), setup=setup)
+        by_descriptor, *by_matcher = place_trials(split, weights, matcher)
         known, asked = (describe(gem, views.columns["image"]) for views in split[:2])
         found = split.mapping.positions[(asked @ known.T).argmax(axis=1)]
-        pooled = np.linalg.norm(found - split.queries.positions, axis=1)
-        distances.append([seen, pooled, heard, np.where(sees, seen, heard)])
+        rows = {
+            "NetVLAD": np.array([each.image_m for each in by_descriptor]),
+            "GeM": np.linalg.norm(found - split.queries.positions, axis=1),
+        }
+        for kind, trials in zip(
+            ("descriptor", "matcher"), (by_descriptor, *by_matcher), strict=False
+        ):
+            rows[f"Audio, by the {kind}"] = heard = np.array([each.echo_m for each in trials])
+            sees = choose(gate, np.array([each.evidence for each in trials]))[0]
+            rows[f"Gated, with the {kind}"] = np.where(sees, rows["NetVLAD"], heard)
         is_lit, is_high = ~split.is_dark, _overlaps(split) >= _HIGH_OVERLAP
-        groups.append([is_lit, is_lit & is_high, is_lit & ~is_high, ~is_lit])
-    are_right, masks = np.hstack(distances) <= RIGHT_RETRIEVAL_M, np.hstack(groups)
+        groups = [is_lit, is_lit & is_high, is_lit & ~is_high, ~is_lit]
+        are_right = {label: each <= RIGHT_RETRIEVAL_M for label, each in rows.items()}
+        return are_right | {_GROUPS: np.column_stack(groups)}
+
+    are_right = _pooled(ask, scenes)
+    masks = are_right.pop(_GROUPS).T
     return [
         ["R@1", "Full light", "High overlap", "Low overlap", "Dark"],
         *(
             [label, *(f"{own[mask].mean():.3f}" if mask.any() else "–" for mask in masks)]
-            for label, own in zip(("NetVLAD", "GeM", "Audio", "Gated"), are_right, strict=True)
+            for label, own in are_right.items()
         ),
         ["Queries", *map(str, masks.sum(axis=1))],
     ]
@@ -207,8 +219,10 @@ def noise_table(
         "`acoustics`": setup.replace(acoustics=1),
         **extra,
     }
-    errors: dict[tuple[str, str], list[Array]] = collections.defaultdict(list)
-    for world in _worlds(scenes, networks("surround"), setup):
+    echo = networks("surround").echo
+
+    def ask(scene: SceneSource) -> dict[tuple[str, str], Array]:
+        world, errors = setup.world_of(scene, echo), {}
         split = Split.of_grid(world)
         fitted = {name: make_localizer(name, **options) for name in localizers}
         frames, queries = split.mapping.frames(), split.queries[split.is_dark]
@@ -218,7 +232,10 @@ def noise_table(
         for label, row in rows.items():
             heard = queries.replace(echo=row.heard(world, queries.poses)).frames()
             for name, localizer in fitted.items():
-                errors[label, name].append(query_errors(localizer, heard, queries.poses)[0])
+                errors[label, name] = query_errors(localizer, heard, queries.poses)[0]
+        return errors
+
+    errors = _pooled(ask, scenes)
 
     def cell(own: Array) -> str:
         share = np.mean(own[:, 0] <= RIGHT_RETRIEVAL_M)
@@ -227,10 +244,7 @@ def noise_table(
 
     return [
         ["Median error; share within 1 m", *(f"`{name}`" for name in localizers)],
-        *(
-            [label, *(cell(np.vstack(errors[label, name])) for name in localizers)]
-            for label in rows
-        ),
+        *([label, *(cell(errors[label, name]) for name in localizers)] for label in rows),
     ]
 
 

@@ -12,7 +12,7 @@ import torch
 from scipy.cluster.vq import kmeans
 
 from activeloc.audiovisual import objectives
-from activeloc.audiovisual.datasets import world_of
+from activeloc.audiovisual.datasets import for_each_scene, world_of
 from activeloc.audiovisual.gates import relative_errors
 from activeloc.audiovisual.loop import Objective, train
 from activeloc.audiovisual.networks import Network
@@ -22,7 +22,6 @@ from activeloc.audiovisual.training_data import (
     Columns,
     Part,
     TrainingData,
-    for_each_scene,
     split,
 )
 from activeloc.audiovisual.trials import Setup, Split, pair_trials, place_trials
@@ -57,6 +56,7 @@ _RUN_FILE = "run.json"
 _CLUSTERED_IMAGES = 300
 _PRECISE_M = 0.25
 _FAIR_DEG = 10.0
+_FEW_MATCHES = 20
 _FINE_TUNED = "echo-matcher", "echo-descriptor", "echo-relative"
 
 
@@ -94,9 +94,11 @@ class Trainer:
         schedule, data, make_objective = self._recipes[name]
         phases = self._size.schedule(schedule, config.epoch_share)
         with sole_use(self.out / name):
-            network = new_network(name, self._size, config.echo, config.seed)
-            if config.recordings:
-                set_weights(network, weights_of(load_network(config.start_from or SHIPPED, name)))
+            start = load_network(config.start_from or SHIPPED, name) if config.recordings else None
+            size = start.size if start else self._size
+            network = new_network(name, size, config.echo, config.seed)
+            if start:
+                set_weights(network, weights_of(start))
                 phases = [_fine_tuning(phases[-1])] if self._is_fine_tuned(name) else []
             elif pretrained := _pretrained(network, schedule):
                 network.adopt_encoder(self.network(pretrained))
@@ -156,10 +158,8 @@ class Trainer:
         network.start_from(torch.from_numpy(centres))
 
     def _tried(self, try_experts: Callable[..., Columns]) -> tuple[Part, Part]:
-        for expert in (
-            "echo-relative",
-            *("echo-descriptor", "netvlad") * (try_experts is _try_places),
-        ):
+        of_places = *["echo-matcher"] * self._size.cross_checks, "echo-descriptor", "netvlad"
+        for expert in ("echo-relative", *of_places * (try_experts is _try_places)):
             self.network(expert)
         work = functools.partial(try_experts, self.config, self.weights)
         return split(for_each_scene(work, self.config.gate_scenes, "Trying the experts"))
@@ -220,7 +220,7 @@ def _gate(network: Network, part: Part) -> Objective:
 def _try_places(config: AvConfig, weights: Path, scene: str) -> Columns:
     world = world_of(scene, echo=config.echo)
     splits = Split.of_grid(world), Split.of_walk(world, Setup(acoustics=0.5))
-    trials = [trial for each in splits for trial in place_trials(each, weights)]
+    trials = [trial for each in splits for kind in place_trials(each, weights) for trial in kind]
     distances = np.array([(each.echo_m, each.image_m) for each in trials])
     merits: Array = -distances
     if not SIZES[config.size].is_paper:  # What counts is being right, and then being precise.
@@ -236,4 +236,5 @@ def _try_pairs(config: AvConfig, weights: Path, scene: str) -> Columns:
     )
     if not SIZES[config.size].is_paper:  # From 5° to 25° matters more than from 100° to 120°.
         errors = np.log1p(errors / _FAIR_DEG)
-    return {"evidence": trials.experts.evidence, "merits": -errors.sum(axis=2).T}
+    rows = trials.experts.has_matched | (trials.experts.has_matched.sum() < _FEW_MATCHES)
+    return {"evidence": trials.experts.evidence[rows], "merits": -errors.sum(axis=2).T[rows]}

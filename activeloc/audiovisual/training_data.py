@@ -8,19 +8,20 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-import joblib
 import numpy as np
 from pydantic import Field, NonNegativeInt
 from scipy.spatial.transform import Rotation
 
 from activeloc.audio.backends import make_echo_sensor
 from activeloc.audio.config import EchoConfig
+from activeloc.audio.expectation import expected_envelopes
 from activeloc.audio.frontend import envelopes, without_latency
 from activeloc.audio.variation import HEADS, Acoustics
 from activeloc.audiovisual import lattice
 from activeloc.audiovisual.base import mapped_echoes
 from activeloc.audiovisual.datasets import (
     draw_acoustics,
+    for_each_scene,
     record_echoes,
     record_views,
     scattered_poses,
@@ -31,7 +32,6 @@ from activeloc.audiovisual.views import Views
 from activeloc.core.arrays import Array
 from activeloc.core.cache import cached_arrays
 from activeloc.core.config import Options
-from activeloc.core.parallel import progress, usable_cores
 from activeloc.core.sources import stage_key
 from activeloc.core.storage import CONFIG_FILE
 from activeloc.envs.preparation import model_of
@@ -65,7 +65,7 @@ class AvConfig(Options):
     echoes: Annotated[int, Field(ge=64)] = 2500  # In each scene.
     image_scenes: Names = _scenes("home", 0, 7)
     images: Annotated[int, Field(ge=64)] = 800
-    gate_scenes: Names = _scenes("home", 46, 47)  # A gate must see its experts err as in use.
+    gate_scenes: Names = _scenes("home", 46, 48)  # A gate must see its experts err as in use.
     epoch_share: Annotated[float, Field(gt=0, le=100)] = 1.0  # Scales every phase.
     recordings: tuple[Path, ...] = ()  # Posed echoes, or saved `Views`, in place of the scenes.
     start_from: Path | None = None  # The run that recordings fine-tune. By default the shipped one.
@@ -112,15 +112,6 @@ def split(scenes: list[Columns]) -> tuple[Part, Part]:
         ):
             part.scenes.append({name: column[rows] for name, column in own.items()})
     return parts
-
-
-def for_each_scene[Result](
-    work: Callable[[SceneSource], Result], scenes: Sequence[SceneSource], label: str
-) -> list[Result]:
-    """In a process for each core."""
-    names = expand_sources(scenes)
-    pool = joblib.Parallel(min(usable_cores(), len(names)), return_as="generator")
-    return list(progress(pool(map(joblib.delayed(work), names)), label, len(names)))
 
 
 class TrainingData:
@@ -220,7 +211,7 @@ def _predicted_columns(model: SceneModel, heard: Columns, config: AvConfig) -> C
     poses[:, :2, 3] += rng.uniform(-0.5, 0.5, (len(poses), 2)) * lattice.SPACING_M
     echo = acoustics.for_envelopes(config.echo).replace(seed=rng.integers(2**62))
     ears = acoustics.model_ears(model, echo, room, acoustics.head_height(poses))
-    columns = {"poses": poses, "envelope": acoustics.predicted_envelopes(ears, poses)}
+    columns = {"poses": poses, "envelope": expected_envelopes(ears, poses)}
     if not SIZES[config.size].reads_envelopes:
         columns["echo"] = acoustics.simulated_echoes(model, poses, config.echo, room)
     return {_PREDICTED + name: column for name, column in columns.items()}

@@ -20,12 +20,14 @@ from activeloc.audiovisual.datasets import (
 from activeloc.audiovisual.gates import ExpertPoses, make_matcher
 from activeloc.audiovisual.networks import Network
 from activeloc.audiovisual.objectives import PAIRED_M, relative_poses
+from activeloc.audiovisual.predictions import MATCHER
 from activeloc.audiovisual.retrieval import GatedRetrieval
 from activeloc.audiovisual.views import Views
 from activeloc.core.arrays import Array
 from activeloc.core.config import Options
 from activeloc.envs.config import EnvConfig
 from activeloc.envs.preparation import model_of
+from activeloc.geometry.frame import Frame
 from activeloc.mapping.model import SceneModel
 from activeloc.scenes.loading import SceneSource
 from activeloc.sim.world import World
@@ -106,20 +108,27 @@ class PlaceTrial(NamedTuple):
     evidence: Array
 
 
-def place_trials(split: Split, weights: Path, matcher: str = "sift") -> list[PlaceTrial]:
-    """Echoes are simulated only where the split has a scene model."""
-    experts = GatedRetrieval(weights=weights, simulation=float(bool(split.model)), matcher=matcher)
+def place_trials(split: Split, weights: Path, matcher: str = "sift") -> list[list[PlaceTrial]]:
+    """With the echo's descriptor, and then with its matcher if the gate can judge that."""
+    experts = GatedRetrieval(weights=weights, matcher=matcher)
+    if split.model is None and MATCHER not in experts.given:  # Only mapped views may be retrieved.
+        experts = GatedRetrieval(weights=weights, matcher=matcher, simulation=0)
     experts.fit(split.mapping.frames(), split.mapping.poses, split.model)
-    trials = []
     queries = split.queries
     echoes = without_latency(queries.columns["echo"], experts.network("echo-descriptor").echo)
-    for frame, echo, pose in zip(queries.frames(), echoes, queries.poses, strict=True):
-        likeness = experts.echo_likeness(echo)
-        sighting = experts.sight(frame.without("depth"), likeness)
-        answers = np.array([*experts.poses[[int(likeness.argmax()), sighting.row]], sighting.pose])
+
+    def trial(frame: Frame, echo: Array, pose: Array, matches: bool) -> PlaceTrial:
+        hearing = experts.hear(echo, matches=matches)
+        sighting = experts.sight(frame.without("depth"), hearing)
+        answers = np.array([*experts.poses[[hearing.row, sighting.row]], sighting.pose])
+        if split.model and matches:  # A walk leaves most places far from any mapped view.
+            answers[0] = hearing.estimate.pose
         distances = np.linalg.norm(answers[:, :3, 3] - pose[:3, 3], axis=1)
-        trials.append(PlaceTrial(*distances, evidence=sighting.evidence))  # type: ignore[misc]
-    return trials
+        return PlaceTrial(*distances, evidence=sighting.evidence)  # type: ignore[misc]
+
+    asked = list(zip(queries.frames(), echoes, queries.poses, strict=True))
+    kinds = (False, True) if MATCHER in experts.given else (False,)
+    return [[trial(*query, matches) for query in asked] for matches in kinds]
 
 
 class PairTrials(NamedTuple):

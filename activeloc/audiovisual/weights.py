@@ -1,5 +1,6 @@
 """The networks by name, and their stored form."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -65,7 +66,8 @@ def save_network(
     folder: Path, name: str, network: Network, provenance: Mapping[str, Any] | None = None
 ) -> None:
     echo = network.echo.model_dump(mode="json", exclude_defaults=True)
-    options = {"size": network.size.name, "echo": echo, "provenance": provenance}
+    size = {"size": network.size.name, "cross_checks": network.size.cross_checks}
+    options = {**size, "echo": echo, "provenance": provenance}
     write_stored(folder / name, _FORMAT, options, compact_weights(network))
 
 
@@ -92,7 +94,9 @@ def load_network(folder: Path, name: str) -> Network:
 def _loaded(folder: Path, name: str, checksum: str) -> Network:
     options, weights = read_stored(folder / name, _FORMAT)
     try:
-        network = new_network(name, SIZES[options["size"]], EchoConfig(**options["echo"]))
+        cross_checks = options.get("cross_checks", False)  # Earlier gates had fewer inputs.
+        size = dataclasses.replace(SIZES[options["size"]], cross_checks=cross_checks)
+        network = new_network(name, size, EchoConfig(**options["echo"]))
         set_weights(network, weights)
     except (KeyError, TypeError, RuntimeError) as error:
         raise StorageError(f"The weights in {folder / name} do not fit that network.") from error

@@ -82,11 +82,6 @@ def simulated_echoes(
     return np.array(thread_map(record, range(len(poses)), "Simulating echoes"))
 
 
-def predicted_envelopes(ears: TracedEchoes, poses: Array) -> Array:
-    """Without noise."""
-    return envelopes(np.array([ears.record(pose) for pose in poses]), ears.config)
-
-
 def for_envelopes(echo: EchoConfig) -> EchoConfig:
     """No longer than envelopes need. They do not depend on the chirp or the rate."""
     return echo.replace(
@@ -102,7 +97,9 @@ def fit_room(model: SceneModel, echo: EchoConfig, poses: Array, echoes: Array) -
     @functools.cache
     def misfit(room: RoomAcoustics) -> float:
         ears = model_ears(model, for_envelopes(echo), room, head_z)
-        gaps = predicted_envelopes(ears, poses[rows])[:, :LEVELS].astype(np.float32) - heard
+        # With diffuse sound that is drawn, as the heard is. The log of its mean would be too high.
+        predicted = envelopes(np.array([ears.record(pose) for pose in poses[rows]]), ears.config)
+        gaps = predicted[:, :LEVELS].astype(np.float32) - heard
         return float(np.square(gaps).mean())
 
     room = RoomAcoustics()

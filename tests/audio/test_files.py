@@ -170,6 +170,7 @@ def test_the_soundspaces_engine_hears_left_on_the_left(room_path):
     assert env.reset(seed=0)[0]["echo"].any()
 
 
+@pytest.mark.slow
 def test_the_soundspaces_engine_survives_a_pose_on_the_worlds_axis(tmp_path):
     pytest.importorskip("rlr_audio_propagation")
     box((-2, -2, -1), (3, 2.5, 2)).export(tmp_path / "box.ply")

@@ -1,5 +1,6 @@
 import dataclasses
 import functools
+import shutil
 
 import gymnasium as gym
 import numpy as np
@@ -142,6 +143,19 @@ def test_with_weights_that_have_no_matcher_echo_retrieves(split, tmp_path):
     loaded.load(tmp_path / "saved")
     answers = [each.localize(few.frames()[0], None).pose for each in (localizer, loaded)]
     np.testing.assert_allclose(*answers)
+
+
+def test_the_gated_echo_is_matched_unless_the_gate_is_an_earlier_one(split, tmp_path):
+    earlier = dataclasses.replace(SIZES["standard"], cross_checks=False)
+    shutil.copytree(SHIPPED, tmp_path, dirs_exist_ok=True)
+    for name in ("echo-matcher", "place-gate"):
+        save_network(tmp_path, name, new_network(name, earlier, EchoConfig()))
+    few = split.mapping[:4]
+    for weights in (SHIPPED, tmp_path):
+        localizer = activeloc.make_localizer("av-retrieval", weights=weights, simulation=0.05)
+        localizer.fit(few.frames(), few.poses)
+        assert localizer.hear(few.echo[0]).has_matched == (weights == SHIPPED)
+        assert gap_m(localizer.localize(few.frames()[0], None), few.poses[0]) < 1.5
 
 
 def test_saved_views_fine_tune_the_networks_that_hear(split, tmp_path):

@@ -11,6 +11,7 @@ torch = pytest.importorskip("torch")
 
 from activeloc.audio.config import EchoConfig
 from activeloc.audiovisual import loop, networks, objectives
+from activeloc.audiovisual.gates import ExpertPoses
 from activeloc.audiovisual.sizes import SIZES, Phase
 from activeloc.audiovisual.views import Views, surround_depth
 from activeloc.audiovisual.weights import ARCHITECTURES, new_network
@@ -149,6 +150,17 @@ def test_training_stops_when_validation_does_not_improve_and_keeps_the_best():
     losses = [each.validation for each in curve]
     assert len(curve) < 15 and losses[-1] > min(losses)
     assert opposite.loss(np.arange(64), None).item() == pytest.approx(min(losses), abs=0.03)
+
+
+def test_where_matching_fails_the_pose_gate_keeps_the_echos_pose():
+    heard, seen = np.tile(np.eye(4), (2, 2, 1, 1))
+    heard[:, 0, 3], seen[1, 1, 3] = 0.5, 1
+
+    def always_the_image(evidence):
+        return torch.eye(4)[[3, 3]]
+
+    gated = ExpertPoses(heard, seen, np.zeros((2, 17))).gated(always_the_image)
+    np.testing.assert_equal(gated, [heard[0], seen[1]])
 
 
 def test_mirrored_envelopes_are_those_of_swapped_ears(views):
