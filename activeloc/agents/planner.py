@@ -20,6 +20,9 @@ _MOST_WASTE = 6.0
 _PLACED = 0.4  # The share of the belief that must be on the plan for the plan to lead.
 _ARRIVED_STEPS = 3.0
 _PATIENCE = 2  # Steps at a goal, before look-alikes are blamed.
+# And before it leaves, in case this room is a twin of the mapped one. An open plan cannot tell.
+_LONG_PATIENCE = {False: 16, True: 6}
+_EXPLORING_STEPS = 14
 _RIVAL = 0.1
 _TELLING_M = 0.5  # A range that differs by this tells two places apart.
 _DISCOUNT = 0.88
@@ -38,7 +41,7 @@ class Planner(StepAgent):
 
     def begin(self) -> None:
         self._around = Surroundings(self.briefing.config)
-        self._arrivals = 0
+        self._arrivals = self._exploring = 0
         self._looks: list[str] = []
         self._looked_from: list[Pose2D] = []
 
@@ -51,7 +54,10 @@ class Planner(StepAgent):
         if collided and self._can_look():  # What it hit may be below the view.
             return self._look("look_down", 2)
         search = Search(around, briefing.config.motion)
-        if len(samples) < _PLACED * SAMPLES:
+        if self._arrivals > _LONG_PATIENCE[briefing.ranges.is_open]:
+            self._arrivals, self._exploring = _PATIENCE * 2, _EXPLORING_STEPS
+        self._exploring -= 1
+        if len(samples) < _PLACED * SAMPLES or self._exploring >= 0:
             return self._best_view(search, None)
         voters = samples[((np.arange(_VOTERS) + 0.5) / _VOTERS * len(samples)).astype(int)]
         costs = search.action_costs(goal_field(briefing, self._arrivals // 2).terrain, voters)

@@ -24,15 +24,17 @@ class Residuals(NamedTuple):
     pattern_conflict: float = 0.0  # The usual `Appearance.flaws`.
     shade_step: float = 0.0
     tint_step: float = 0.0
+    conflict: float = 0.0  # The usual shares of stray pixels, beyond those at any edge.
+    occlusion: float = 0.0
 
 
 @dataclasses.dataclass(frozen=True)
 class Alignment:
-    """Shares are of the observed pixels that have a depth."""
+    """Shares are of the observed pixels that have a depth, less the sensor's usual flaws."""
 
     correction: Array  # 4×4 reference_from_observed
     raw_information: Array  # Noise can leave it a little negative.
-    appearance: Appearance  # Less the sensor's usual flaws.
+    appearance: Appearance
     depth_scale: float  # What the observed depth must be multiplied by.
     seen: float  # The share of all pixels that have a depth.
     overlap: float  # The share that lands on the reference.

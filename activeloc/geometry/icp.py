@@ -67,9 +67,22 @@ def align(
     figures, sums = np.empty(_FIGURES), scratch("patch sums", (*patches.shape[:2], SUMS), "f4")
     begin = depth_scale, len(_SCHEDULE) * moves
     _align(patches, reference, residuals, begin, sums, correction, information, figures)
-    found = figures.tolist()
-    appearance = Appearance(*found[_SHAPE_FIGURES:]).less(*residuals[3:])
-    return Alignment(correction, information, appearance, *found[:_SHAPE_FIGURES])
+    size, seen, overlap, agreement, conflict, misfit, distance_m, *looks = figures.tolist()
+    behind = max(conflict - residuals.conflict, 0.0)
+    overlap = agreement + behind + max(overlap - agreement - conflict - residuals.occlusion, 0.0)
+    appearance = Appearance(*looks).less(*residuals[3:6])
+    return Alignment(
+        correction,
+        information,
+        appearance,
+        size,
+        seen,
+        overlap,
+        agreement,
+        behind,
+        misfit,
+        distance_m,
+    )
 
 
 @inline

@@ -1,5 +1,6 @@
 """Makes localizers by name, and calls them safely."""
 
+import contextlib
 import copy
 import math
 from collections.abc import Callable
@@ -91,9 +92,11 @@ def likelihood_of(localizer: Any, frame: Frame) -> Callable[[Array], Array] | No
         return None
 
     def at(places: Array) -> Array:
-        with plugin_errors(localizer, "log_likelihood"):
+        # A localizer may refuse, as `echo` does if it had no scene model to predict from.
+        with plugin_errors(localizer, "log_likelihood"), contextlib.suppress(ConfigError):
             values = localizer.log_likelihood(view_for(localizer, frame), places.astype(float))
             return np.nan_to_num(np.reshape(values, len(places))).clip(-_MOST_NATS, _MOST_NATS)
+        return np.zeros(len(places))
 
     return at
 

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from activeloc.core.arrays import Array
-from activeloc.geometry.alignment import Residuals
+from activeloc.geometry.alignment import Alignment, Residuals
 from activeloc.geometry.frame import Frame
 from activeloc.geometry.poses import pose_of_twist
 from activeloc.mapping.model import SceneModel
 
 _SAMPLED_FRAMES = 24
 _USUAL_MISFIT = 0.45  # In deviations. Up to this, a sensor is as good as ICP expects.
+_AT_EDGES = 0.006  # The share of any view that falls on the wrong side of an edge.
 _NUDGE = (0.015,) * 3 + (0.005,) * 3
 _HARMLESS_M = 0.008
 _CLEARLY = 1.1  # Shape alone must do better by this factor.
@@ -40,7 +41,7 @@ def measure_residuals(model: SceneModel, frames: Sequence[Frame], poses: Array) 
     residuals = Residuals(color_weight=float(not misleads))
     alignments = [model.align(*sample, residuals) for sample in samples]
     figures = [
-        (each.misfit, math.hypot(*each.correction[:3, 3]), *each.appearance.flaws)
+        (each.misfit, math.hypot(*each.correction[:3, 3]), *each.appearance.flaws, *_strays(each))
         for each in alignments
         if each.has_hold
     ]
@@ -48,6 +49,10 @@ def measure_residuals(model: SceneModel, frames: Sequence[Frame], poses: Array) 
         return Residuals()
     misfit, *flaws = np.median(figures, axis=0).tolist()
     return Residuals(residuals.color_weight, max(misfit / _USUAL_MISFIT, 1.0), *flaws)
+
+
+def _strays(alignment: Alignment) -> tuple[float, float]:
+    return max(alignment.conflict - _AT_EDGES, 0), max(alignment.occlusion - _AT_EDGES, 0)
 
 
 def stored_residuals(document: Mapping[str, Any]) -> Residuals:

@@ -26,9 +26,12 @@ def rows_of(number, folder):
         family, frames = _FAMILIES[number % len(_FAMILIES)], _FRAMES
         if number % _BUILDING_EVERY == _BUILDING_EVERY - 1:
             family, frames = "building", 3 * _FRAMES
-        is_handheld = family != "building" and number % _HANDHELD_EVERY == 3
-        play = handheld_rows if is_handheld else robot_rows
-        rows = play(f"{family}:{_FIRST_SCENE + number}", number, frames)
+        name = f"{family}:{_FIRST_SCENE + number}"
+        if family == "building" or number % _HANDHELD_EVERY != 3:
+            rows = robot_rows(name, number, frames)
+        else:  # Each camera is different, so there are several.
+            seeds = range(3 * number, 3 * number + 3)
+            rows = [row for seed in seeds for row in handheld_rows(name, seed, frames // 2)]
         np.save(path, np.array(rows, np.float32))
     return np.load(path)
 
@@ -52,7 +55,7 @@ def score(rows, network):
     )
 
 
-def main(folder: Path, scenes: int = 120, hold_out: bool = False, workers: int = -1):
+def main(folder: Path, scenes: int = 81, hold_out: bool = False, workers: int = -1):
     """FOLDER keeps the frames. --hold-out trains without each condition, and ships nothing."""
     folder.mkdir(parents=True, exist_ok=True)
     jobs = (joblib.delayed(rows_of)(number, folder) for number in range(scenes))

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 
+import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -49,8 +50,6 @@ def _trackers(prior, rng):
     number = rng.choice((1, 1, 1, 2, 3))
     other = {1: prior.localizer.inner, 2: refined, 3: Sloppy(refined, rng)}[number]
     twin = dataclasses.replace(prior, localizer=other)
-    if rng.random() < 0.2:  # As on a map with no floor plan.
-        twin = dataclasses.replace(twin, model=activeloc.SceneModel(prior.model.mesh))
     return {0: activeloc.Tracker(prior), number: activeloc.Tracker(twin, observations=["collided"])}
 
 
@@ -114,14 +113,25 @@ def robot_rows(name, seed, frames):
 
 
 def handheld_rows(name, seed, frames):
-    """A shaky camera in one part of a scene, whose colour is out of line with its depth."""
+    """A shaky camera in one part of a scene, with flaws that the env's conditions lack.
+
+    Its colour is out of line with its depth, both lag the pose by chance, its depth is warped,
+    and each frame has a white balance and glare of its own.
+    """
     rng = np.random.default_rng(seed)
-    config = activeloc.EnvConfig(focal_per_width=rng.uniform(0.65, 0.95))
-    world = World(scene_of(name, LOOKS[seed % 2]), config)
+    config = activeloc.EnvConfig(focal_per_width=rng.uniform(0.7, 0.95))
+    world = World(scene_of(name, LOOKS[seed % 3 // 2]), config)
     spots = world.plan.centres(np.argwhere(world.plan.free & (world.plan.clearance > 0.4)))
     strengths = {"light": 0.3, "camera": rng.uniform(0.5, 2), "depth": rng.uniform(0.5, 1.5)}
     flaws = Conditions.draw(Wanted(Strengths(**strengths)), seed, None)
-    skew, jitter = rng.normal(size=6) * rng.uniform(0, 0.012), rng.uniform(0, 0.008)
+    skew, harshness = rng.normal(size=6) * rng.uniform(0, 0.01), rng.uniform(0.3, 1.3)
+
+    def waves(size, knots, channels=1):
+        drawn = 1 + harshness * size * rng.normal(size=(*knots, channels))
+        return cv2.resize(drawn, config.resolution, interpolation=cv2.INTER_CUBIC)
+
+    def lagged(pose):
+        return pose @ pose_of_twist(harshness * rng.normal(size=6) * ((0.003,) * 3 + (0.008,) * 3))
 
     def walk(start, count):
         pose, turn = start._replace(yaw=rng.uniform(0, math.tau)), rng.uniform(0.05, 0.2)
@@ -133,26 +143,26 @@ def handheld_rows(name, seed, frames):
             yield tilted(level, 0.3 * pitch - 0.3, 0.15 * roll)
 
     def shoot(pose):
-        color_pose = pose @ pose_of_twist(skew + jitter * rng.normal(size=6))
-        images = [world.sensors.render_in_tiles(each) for each in (color_pose, pose)]
-        history, noise = (None, (0.3, 0.1)), int(rng.integers(2**62))
-        clean = images[0][0], images[1][1]
-        rgb, depth, _ = world.sensors.develop(clean, pose, 1.0, flaws, history, noise)
-        return activeloc.Frame(config.camera, rgb, depth)
+        color_pose, noise = lagged(pose) @ pose_of_twist(skew), int(rng.integers(2**62))
+        clean = [world.sensors.render_in_tiles(each) for each in (color_pose, lagged(pose))]
+        clean = clean[0][0], clean[1][1]
+        rgb, depth, _ = world.sensors.develop(clean, pose, 1.0, flaws, (None, (0.3, 0.1)), noise)
+        light = waves(0.04, (1, 1), 3) * waves(0.02, (5, 7), 3) * waves(0.05, (5, 7))[..., None]
+        depth = depth * waves(0.005, (9, 12)) * waves(0.004, (1, 1))
+        return activeloc.Frame(config.camera, (rgb * light).clip(0, 255).astype(np.uint8), depth)
 
     def place_near(middle, metres):
         near = spots[np.linalg.norm(spots - middle, axis=1) < metres]
         return Pose2D(*rng.choice(near), 0.0)
 
     middle, rows = rng.choice(spots), []
-    poses = [pose for _ in range(2) for pose in walk(place_near(middle, 1), 45)]
-    told = [pose @ pose_of_twist(0.5 * jitter * rng.normal(size=6)) for pose in poses]
+    poses = [pose for _ in range(2) for pose in walk(place_near(middle, 1), 36)]
     options = {"up": (0, 0, 1), "check": False, "maps": {"spacing_m": 10, "headings": 1}}
-    prior = activeloc.PriorMap.build([*map(shoot, poses)], told, **options)
+    prior = activeloc.PriorMap.build([*map(shoot, poses)], poses, **options)
     prior = prior.with_options(observations=["collided"])
-    for episode in range(frames // 20):
+    for episode in range(frames // 12):
         trackers, strength = _trackers(prior, rng), dict.fromkeys(CONDITIONS, 0) | strengths
-        for pose in walk(place_near(middle, rng.choice((1.2, 1.2, 8))), 8):
+        for pose in walk(place_near(middle, rng.choice((1, 1, 1, 8))), rng.choice((3, 9))):
             frame = shoot(pose)
             for key, tracker in trackers.items():
                 if (fix := tracker.update(frame)).verdict.evidence:

@@ -8,6 +8,7 @@ from activeloc.tracking.probability import inputs_of, log_limits_of, logits_of
 
 _MEMBERS, _WIDTHS = 4, (48, 32)
 _STEPS, _BATCH = 9000, 512
+_OF_A_SCENE = "map_error", "plan_area"
 _SAME_PLACE = 0.6, 20.0  # Metres and degrees.
 
 
@@ -37,6 +38,8 @@ def fit(figures, errors, steps=_STEPS):
     optimizer = torch.optim.AdamW(layers.values(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, total_steps=steps)
     noise = torch.Generator().manual_seed(0)
+    # A figure that is the same throughout a scene must not serve to recognize the scene.
+    blur = torch.tensor([0.35 if name in _OF_A_SCENE else 0.04 for name in Evidence._fields])
     for _ in range(steps):
         rows = rng.integers(len(inputs), size=(_MEMBERS, _BATCH))
         # Mostly the usual limits, and enough others that a user may change them.
@@ -45,7 +48,7 @@ def fit(figures, errors, steps=_STEPS):
         )
         limits *= (0.05, 5)
         log_limits = torch.tensor(log_limits_of(*np.moveaxis(limits, -1, 0))).float()
-        batch = inputs[rows] + 0.04 * torch.randn(*rows.shape, sizes[0], generator=noise)
+        batch = inputs[rows] + blur * torch.randn(*rows.shape, sizes[0], generator=noise)
         is_here = (errors[rows] <= _SAME_PLACE).all(axis=-1, keepdims=True)
         wanted = torch.tensor(np.dstack([is_here, errors[rows] <= limits])).float()
         weights = torch.tensor(np.dstack([np.ones_like(is_here), is_here, is_here])).float()
