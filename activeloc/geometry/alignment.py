@@ -26,6 +26,7 @@ class Residuals(NamedTuple):
     tint_step: float = 0.0
     conflict: float = 0.0  # The usual shares of stray pixels, beyond those at any edge.
     occlusion: float = 0.0
+    flatness: float = 0.0  # The share of the views with no shading at all, as in unlit meshes.
 
 
 @dataclasses.dataclass(frozen=True)

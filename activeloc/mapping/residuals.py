@@ -9,12 +9,14 @@ import numpy as np
 from activeloc.core.arrays import Array
 from activeloc.geometry.alignment import Alignment, Residuals
 from activeloc.geometry.frame import Frame
+from activeloc.geometry.images import DEPTH
 from activeloc.geometry.poses import pose_of_twist
 from activeloc.mapping.model import SceneModel
 
 _SAMPLED_FRAMES = 24
 _USUAL_MISFIT = 0.45  # In deviations. Up to this, a sensor is as good as ICP expects.
 _AT_EDGES = 0.006  # The share of any view that falls on the wrong side of an edge.
+_FLATNESS_WIDTH, _FLAT = 16, 0.002
 _NUDGE = (0.015,) * 3 + (0.005,) * 3
 _HARMLESS_M = 0.008
 _CLEARLY = 1.1  # Shape alone must do better by this factor.
@@ -48,7 +50,20 @@ def measure_residuals(model: SceneModel, frames: Sequence[Frame], poses: Array) 
     if not figures:
         return Residuals()
     misfit, *flaws = np.median(figures, axis=0).tolist()
-    return Residuals(residuals.color_weight, max(misfit / _USUAL_MISFIT, 1.0), *flaws)
+    return Residuals(residuals.color_weight, max(misfit / _USUAL_MISFIT, 1.0), *flaws)._replace(
+        flatness=flatness([frame for frame, _ in samples])
+    )
+
+
+def flatness(frames: Sequence[Frame]) -> float:
+    """Under real light no two places look quite the same. Without shading, many do."""
+    steps = []
+    for frame in frames:
+        image, _ = frame.binned(_FLATNESS_WIDTH)
+        grey, has_depth = sum(map(image.plane, range(3))), image.plane(DEPTH) > 0
+        steps.append(np.diff(np.log(grey + 1.0), axis=0)[has_depth[1:] & has_depth[:-1]])
+    every = np.abs(np.concatenate(steps))
+    return float(np.count_nonzero(every < _FLAT) / max(len(every), 1))
 
 
 def _strays(alignment: Alignment) -> tuple[float, float]:

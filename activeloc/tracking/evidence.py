@@ -89,6 +89,7 @@ class Evidence(NamedTuple):
     rival: float  # The log odds of the best other pose that was tried, over the estimate's.
     remoteness: float  # Metres from the nearest mapping pose.
     map_error: float  # Metres by which ICP strays from those poses.
+    flatness: float  # As in `Residuals`.
     # The rest are 0 unless the camera is a robot's, on a floor plan.
     on_plan: float = 0.0
     open_plan: float = 0.0  # 1 if the plan ends where mapping did.
@@ -127,6 +128,7 @@ def gather(
         rival,
         trust.remoteness_m(track.pose[:3, 3]),
         trust.residuals.drift_m,
+        trust.residuals.flatness,
     )
     return Evidence(*figures)
 

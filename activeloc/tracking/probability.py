@@ -60,8 +60,8 @@ def doubts(evidence: Evidence, limits: tuple[float, float]) -> dict[str, float]:
     chances = probabilities(np.vstack([mended, figures]), limits).clip(1e-12, 1 - 1e-12)
     log_odds = np.log(chances / (1 - chances))
     gains = log_odds[:-1] - log_odds[-1]
-    plan = Evidence._fields.index("on_plan")  # What kind of plan there is cannot be mended.
-    gains[plan : plan + 3 if evidence.on_plan else None] = 0
+    plan = Evidence._fields.index("on_plan")  # What kind of map there is cannot be mended.
+    gains[plan - 1 : plan + 3 if evidence.on_plan else None] = 0
     return {
         Evidence._fields[field]: float(figures[field])
         for field in np.argsort(-gains)[:_MOST_REASONS]

@@ -17,6 +17,7 @@ from scripts.verdict.fitting import fit
 _FAMILIES = ("home", "home", "home", "lounge", "home", "home", "home")
 _FIRST_SCENE = 100
 _BUILDING_EVERY, _HANDHELD_EVERY, _VALIDATION_EVERY = 19, 11, 8
+_FIRST_KIND = 81
 _FRAMES = 1800
 
 
@@ -27,7 +28,9 @@ def rows_of(number, folder):
         if number % _BUILDING_EVERY == _BUILDING_EVERY - 1:
             family, frames = "building", 3 * _FRAMES
         name = f"{family}:{_FIRST_SCENE + number}"
-        if family == "building" or number % _HANDHELD_EVERY != 3:
+        if number >= _FIRST_KIND:
+            rows = robot_rows(f"home:{_FIRST_SCENE + number}", number, _FRAMES * 2 // 3, True)
+        elif family == "building" or number % _HANDHELD_EVERY != 3:
             rows = robot_rows(name, number, frames)
         else:  # Each camera is different, so there are several.
             seeds = range(3 * number, 3 * number + 3)
@@ -55,7 +58,7 @@ def score(rows, network):
     )
 
 
-def main(folder: Path, scenes: int = 81, hold_out: bool = False, workers: int = -1):
+def main(folder: Path, scenes: int = 125, hold_out: bool = False, workers: int = -1):
     """FOLDER keeps the frames. --hold-out trains without each condition, and ships nothing."""
     folder.mkdir(parents=True, exist_ok=True)
     jobs = (joblib.delayed(rows_of)(number, folder) for number in range(scenes))

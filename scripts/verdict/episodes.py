@@ -65,31 +65,38 @@ def _row(fix, true_pose, *facts):
     return (*fix.verdict.evidence, *activeloc.pose_error(fix.pose, true_pose), *facts)
 
 
-def robot_rows(name, seed, frames):
+def robot_rows(name, seed, frames, is_kind=False):
+    """A kind scene is lit, exactly mapped, and mostly unchanged, as the default env's is."""
     rng = np.random.default_rng(seed)
-    mapping = rng.choice((0.0, 0.0, 1.0, 1.0, 1.5))
+    mapping = rng.choice((0.0, 0.0, 1.0, 1.0, 1.5)) * (not is_kind)
     config = activeloc.EnvConfig(
         conditions={"mapping": mapping},
-        floor_plan=("exact", "walls", "mapped", "walls", "exact")[seed % 5],
+        floor_plan=("exact", "walls", "mapped", "walls", "exact")[
+            seed % 5 if not is_kind else 2 * (seed % 4 == 1)
+        ],
         observations=activeloc.make_agent("planner").observations,
         maps={"spacing_m": 0.8},
         robot=rng.choice([None] * 9 + ["locobot", "stretch", "vacuum"]),
         resolution=(160, 120),
     )
-    scene = prepare_scene(scene_of(name, LOOKS[max(seed % 6 - 2, 0)]), config, "sequential")
+    scene = prepare_scene(
+        scene_of(name, LOOKS[max(seed % 6 - 2, 0) * (not is_kind)]), config, "sequential"
+    )
     world, prior, rows = scene.world, scene.prior_map, []
     cells = np.argwhere(world.plan.free)
     remoteness, _ = KDTree(prior.trust.viewpoints[:, :2]).query(world.plan.centres(cells))
     remote = cells[remoteness >= np.quantile(remoteness, 0.75)]  # Where the look-alikes are.
     for episode in range(frames):
         strengths, is_dark = _draw_conditions(rng), rng.random() < 0.12
+        if is_kind and rng.random() < 0.85:
+            strengths = dict.fromkeys(CONDITIONS, 0.0)
         given = strengths | ({"light": {"dimmest": 0.02, "brightest": 0.02}} if is_dark else {})
         start = world.body.draw_pose(remote if rng.random() < 0.7 else cells, rng)
         wanted = Wanted.of(config.conditions, given)
         simulator = Simulator(world, start, int(rng.integers(2**62)), False, wanted)
         trackers, planner = _trackers(prior, rng), activeloc.make_agent("planner")
         planner.reset(prior.briefing)
-        is_random, carried_at, left = rng.random() < 0.3, rng.integers(1, 100), 2
+        is_random, carried_at, left = rng.random() < 0.3, rng.integers(1, 100 + 200 * is_kind), 2
         facts = seed * frames + episode, is_dark, mapping, *strengths.values()
         for step in range(_LONGEST):
             fixes = {key: each.update(simulator.frame) for key, each in trackers.items()}
@@ -104,7 +111,7 @@ def robot_rows(name, seed, frames):
             if not is_random:
                 observation = fixes[0].observation | {"collided": [simulator.collided]}
                 move = ActionSet(config).decode(planner.act(observation))
-            if step == carried_at or (left == 0 and carried_at > 88):
+            if step == carried_at or (left == 0 and carried_at in range(89, 100)):
                 simulator.pose2d, left, carried_at = world.body.draw_pose(cells, rng), 4, -1
             simulator.step(move)
         if len(rows) >= frames:

@@ -8,7 +8,7 @@ from activeloc.tracking.probability import inputs_of, log_limits_of, logits_of
 
 _MEMBERS, _WIDTHS = 4, (48, 32)
 _STEPS, _BATCH = 9000, 512
-_OF_A_SCENE = "map_error", "plan_area"
+_OF_A_SCENE = "map_error", "flatness", "plan_area"
 _SAME_PLACE = 0.6, 20.0  # Metres and degrees.
 
 
