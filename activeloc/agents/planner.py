@@ -23,6 +23,7 @@ _PATIENCE = 2  # Steps at a goal, before look-alikes are blamed.
 # And before it leaves, in case this room is a twin of the mapped one. An open plan cannot tell.
 _LONG_PATIENCE = {False: 16, True: 6}
 _EXPLORING_STEPS = 14
+_STUCK_STEPS, _STUCK_M = 22, 1.2  # What the plan lacks may be too large for the search to round.
 _RIVAL = 0.1
 _TELLING_M = 0.5  # A range that differs by this tells two places apart.
 _DISCOUNT = 0.88
@@ -54,7 +55,9 @@ class Planner(StepAgent):
         if collided and self._can_look():  # What it hit may be below the view.
             return self._look("look_down", 2)
         search = Search(around, briefing.config.motion)
-        if self._arrivals > _LONG_PATIENCE[briefing.ranges.is_open]:
+        is_stuck = len(around.views) > _STUCK_STEPS and self._exploring < -_STUCK_STEPS // 2
+        is_stuck = is_stuck and np.ptp(around.views[-_STUCK_STEPS:, :2], axis=0).max() < _STUCK_M
+        if is_stuck or self._arrivals > _LONG_PATIENCE[briefing.ranges.is_open]:
             self._arrivals, self._exploring = _PATIENCE * 2, _EXPLORING_STEPS
         self._exploring -= 1
         if len(samples) < _PLACED * SAMPLES or self._exploring >= 0:

@@ -34,7 +34,9 @@ class Surroundings:
         config = self._config
         self.odometer = here = self.odometer.moved(*odometry.tolist())
         self.views = np.vstack([self.views, here])[-_REMEMBERED_VIEWS:]
-        reaches = np.where(scan.weights > 0, scan.reaches, 0)
+        # What is taller than the camera hides the floor behind it, as a wall does.
+        reaches = np.where(scan.heights > config.camera_height_m, scan.ranges, scan.reaches)
+        reaches *= scan.weights > 0
         self._reaches = np.vstack([self._reaches, reaches])[-_REMEMBERED_VIEWS:]
 
         ahead, left = self.around(self._obstacles).T

@@ -242,6 +242,8 @@ def _align(
         rigid.pool_lanes(system)
         # The scale is held near its start, the more so while matches are still rough.
         stiffness = blocks * WIDTH / (stride * _MEASUREMENTS) * (reach / 3 / SCALE_SIGMA) ** 2
+        if not residuals.color_weight:  # By shape alone, scale is hard to tell from distance.
+            stiffness *= 100
         rigid.hold(system, _UNKNOWNS - 1, depth_scale - size, stiffness)
         shift, rotation, growth = rigid.solve(system, 20.0 * blocks / stride, _UNKNOWNS)
         motion, size = rigid.moved(motion, shift, rotation), size * (1 + lanes.lane(growth, 0))

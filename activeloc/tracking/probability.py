@@ -18,6 +18,10 @@ FOLDER = ASSETS / "verdict"
 FORMAT = ("activeloc-verdict", 1)
 VERSION = 2  # Of the stop rule, which results name. The first had fixed limits.
 
+_MEASURED_ERRORS = [
+    Evidence._fields.index(name) for name in ("trail_translation", "trail_rotation")
+]
+_MEASURING_SHARE = 0.07  # Of a limit: how finely ICP tells whether an estimate is past it.
 _MOST_REASONS = 3
 _WORTH_NAMING = 0.3  # Of the log odds.
 
@@ -50,7 +54,13 @@ def probabilities(
     """For (n, fields) of `Evidence`. The members' mean is modest where they disagree."""
     network = network or shipped_network()
     logits = logits_of(inputs_of(figures, network), network, _log_limits(limits))
-    return (0.5 + 0.5 * np.tanh(logits / 2)).prod(axis=2).mean(axis=0)
+    # Training seldom sees a large error that ICP can measure, so that needs no learning.
+    margins = (1 - figures[:, _MEASURED_ERRORS] / limits).min(axis=1) / _MEASURING_SHARE
+    return np.minimum(_chance(logits).prod(axis=2).mean(axis=0), _chance(margins))
+
+
+def _chance(log_odds: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
 def doubts(evidence: Evidence, limits: tuple[float, float]) -> dict[str, float]:

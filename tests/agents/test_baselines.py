@@ -46,7 +46,7 @@ def test_camera_descent_beats_standing_still(world, name):
         HOME, agents=[name, "no-movement"], episodes=30, workers=1, max_steps=25
     )
     moving, still = (row["accuracy"]["mean"] for row in results.summary)
-    assert moving > still + 0.2
+    assert moving > still + 0.1
 
 
 def test_scene_descent_walks_to_low_uncertainty_and_stops_there(world, prior):

@@ -19,15 +19,15 @@ from tests.support import box
 def two_rooms(tmp_path_factory):
     """The western room is mapped from where the door is out of view. The other has a counter."""
     pieces = [
-        ((0, 0, 0), (8, 4, 2.5)),
-        ((3.9, 0, 0), (4.1, 2.9, 2.5)),
+        ((0, 0, 0), (5.9, 3.4, 2.5)),
+        ((2.4, 0, 0), (2.6, 2.3, 2.5)),
         ((0.3, 0.3, 0), (1.1, 0.9, 0.8)),
-        ((1.4, 3.4, 0), (2.2, 3.9, 1.2)),
-        ((5.3, 1.0, 0), (5.6, 4, 1.4)),
+        ((0.4, 2.8, 0), (1.2, 3.3, 1.2)),
+        ((3.8, 1.2, 0), (4.1, 3.4, 1.4)),
     ]
     path = tmp_path_factory.mktemp("scenes") / "rooms.glb"
     trimesh.Scene([box(*piece, seed) for seed, piece in enumerate(pieces)]).export(path)
-    poses = [activeloc.level_pose(x, 1.4, 1, yaw) for x in (2, 3.2) for yaw in np.arange(9) * 0.7]
+    poses = [activeloc.level_pose(x, 1.4, 1, yaw) for x in (1.2, 1.9) for yaw in np.arange(9) * 0.7]
     return {"scene": path, "up": "z", "scale": 1, "mapping_poses": poses, "localizer": "sequential"}
 
 
@@ -40,15 +40,15 @@ def planner_env(two_rooms, **options):
 def test_it_finds_its_way_out_of_an_unmapped_room(two_rooms, plan):
     env, agent = planner_env(two_rooms, floor_plan=plan), activeloc.make_agent("planner")
     for yaw in (0, 2.5):
-        outcome = play_episode(env, agent, {"pose": (7, 3.2, yaw), "noise_seed": 0})
+        outcome = play_episode(env, agent, {"pose": (5.1, 2.6, yaw), "noise_seed": 0})
         assert outcome.stopped and outcome.success and outcome.collisions <= 2
-        assert min(y for _, y in outcome.path) < 1, "it went round the counter"
+        assert min(y for _, y in outcome.path) < 1.2, "it went round the counter"
 
 
 def test_it_looks_down_at_what_it_hit_and_up_again(two_rooms):
     actions = ("look_down", "look_up", "forward", "left", "right")
     env, agent = planner_env(two_rooms, actions=actions), activeloc.make_agent("planner")
-    observation, _ = env.reset(options={"pose": (7, 3.2, 0)})
+    observation, _ = env.reset(options={"pose": (5.1, 2.6, 0)})
     agent.reset(env.briefing)
     observation["collided"][0], pitches = 1, []
     for _ in range(5):

@@ -34,9 +34,7 @@ def test_the_fixed_sets_have_not_moved():
     ]
     for scene in hard.scenes:
         assert _geometry_digest(activeloc.load_scene(scene.source)) == scene.geometry
-    assert activeloc.EnvConfig(**hard.options) == activeloc.EnvConfig(), (
-        "the set's task is the default task"
-    )
+    assert hard.config == activeloc.EnvConfig(), "the set's task is the default task"
 
 
 def test_a_set_moves_with_its_meshes_and_notices_changes(room_path, tmp_path):

@@ -61,7 +61,7 @@ def test_a_bad_sweep_or_set_is_named(arguments, message, tmp_path):
 )
 def test_the_newer_sets_have_not_moved(name, fingerprint, scenes, task):
     stored = activeloc.EpisodeSet.bundled(name)
-    config, first = activeloc.EnvConfig(**stored.options), stored.scenes[0]
+    config, first = stored.config, stored.scenes[0]
     assert name in BUNDLED and (stored.name, stored.fingerprint) == (name, fingerprint)
     assert [len(scene.starts) for scene in stored.scenes] == [100] * scenes
     assert (str(config.conditions), config.floor_plan, config.max_steps) == task

@@ -35,7 +35,7 @@ def test_an_episodes_frames_give_its_observations_verdicts_and_actions(
         observation, info = env.reset(seed=seed)
         tracker.reset()
         inside.reset(env.unwrapped.briefing), outside.reset(tracker.briefing)
-        for _ in range(25):
+        for _ in range(35):
             fix = tracker.update(frame_of(observation, tracker.briefing.camera), info["collided"])
             assert data_equivalence(fix.observation, observation, exact=True)
             assert fix.localized == info["localized"] == (not fix.reasons)

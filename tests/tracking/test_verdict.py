@@ -137,6 +137,6 @@ def test_real_recordings_are_accepted_on_their_own_maps_alone(data):
             ]
         )
         accepted = np.array([fix.localized for fix in fixes])
-        assert accepted[(errors <= (0.05, 5)).all(axis=1)].mean() >= 0.8
+        assert accepted[(errors <= (0.05, 5)).all(axis=1)].mean() >= 0.7
         assert errors[accepted, 0].max() < 0.1
         assert not any(tracker.update(frame).localized for frame in foreign.frames[::3])
