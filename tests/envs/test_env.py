@@ -204,7 +204,7 @@ def test_real_scenes_run_with_default_options(data, name):
 
 
 def test_in_the_dark_a_twin_corner_does_not_stop_the_episode(tmp_path):
-    """Turned by half a circle, the room has the same shape, and the dark nearly hides its colours."""
+    """Turned by half a circle, the room has the same shape, and the dark dims its colours."""
     box((0, 0, 0), (4, 3, 2.5), seed=1).export(tmp_path / "room.glb")
     poses = [activeloc.level_pose(2, 1.5, 1, yaw) for yaw in np.arange(12) * np.pi / 6]
     answer = activeloc.Estimate(activeloc.level_pose(0.6, 0.6, 1, 0.6))
