@@ -1,11 +1,9 @@
 """The policy input `guide`: what the floor plan advises, given the tracker's belief."""
 
-import math
-
 import numpy as np
 
 from activeloc.agents.actions import Action
-from activeloc.agents.navigation import StepField, goal_field
+from activeloc.agents.navigation import StepField, count_views, goal_field, repeats
 from activeloc.agents.protocol import Observed
 from activeloc.core.arrays import Array
 from activeloc.geometry.planar import Pose2D
@@ -53,18 +51,10 @@ class Guide:
     def penalties(self) -> list[float]:
         """In steps: for a view that was already tried, and for walking into something."""
         motion, here = self._briefing.config.motion, self._odometer
-        turn = math.radians(motion.turn_deg)
-        outcomes = here.moved(motion.forward_m), here.moved(turn=turn), here.moved(turn=-turn)
-        penalties = [float(self._count(place, self._visited)) for place in outcomes]
+        penalties = repeats(here, np.array(self._visited), motion).astype(float).tolist()
         ahead = self.scan.ranges[BEAMS // 2 - 3 : BEAMS // 2 + 3]
         is_blocked = ahead.min() < motion.forward_m + motion.radius_m
         penalties[Action.FORWARD] += _BLOCKED_STEPS * (
-            is_blocked + self._count(here, self._collisions)
+            is_blocked + count_views(here, np.reshape(self._collisions, (-1, 3)), motion)
         )
         return penalties
-
-    def _count(self, place: Pose2D, places: list[Pose2D]) -> int:
-        """How many of `places` are this one, to within half an action."""
-        motion = self._briefing.config.motion
-        limits = motion.forward_m / 2, math.radians(motion.turn_deg) / 2
-        return int(place.is_near(np.array(places), *limits).sum()) if places else 0

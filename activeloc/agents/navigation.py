@@ -12,6 +12,7 @@ from activeloc.core.arrays import Array
 from activeloc.geometry.planar import Pose2D
 from activeloc.scenes.floor_plan import CELL_M
 from activeloc.tracking.briefing import Briefing
+from activeloc.tracking.config import MotionConfig
 
 UNREACHABLE = 1e3
 _CAUTION_M = 0.15
@@ -125,6 +126,18 @@ class StepField:
         sources, targets, costs = map(np.concatenate, columns)
         graph = sparse.csr_array((costs, (sources, targets)), shape=(goals.size + 1,) * 2)
         return sparse.csgraph.dijkstra(graph, indices=goals.size)[:-1].reshape(goals.shape)
+
+
+def count_views(place: Pose2D, views: Array, motion: MotionConfig) -> int:
+    """How many of (n, 3) views are this one, to within half an action."""
+    return int(place.is_near(views, motion.forward_m / 2, math.radians(motion.turn_deg) / 2).sum())
+
+
+def repeats(here: Pose2D, views: Array, motion: MotionConfig) -> Array:
+    """For each action, how often the view after it is among (n, 3) views."""
+    turn = math.radians(motion.turn_deg)
+    outcomes = here.moved(motion.forward_m), here.moved(turn=turn), here.moved(turn=-turn)
+    return np.array([count_views(each, views, motion) for each in outcomes])
 
 
 def view_chances(briefing: Briefing, uncertainty: Array) -> Array:

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from activeloc.agents.actions import Action
-from activeloc.agents.navigation import UNREACHABLE, goal_field
+from activeloc.agents.navigation import UNREACHABLE, goal_field, repeats
 from activeloc.agents.protocol import Observed, StepAgent
 from activeloc.agents.search import Search
 from activeloc.agents.surroundings import Surroundings
@@ -79,12 +79,7 @@ class Planner(StepAgent):
         return int(np.argmin(waste + _SAME_VIEW_STEPS * self._repeats()))
 
     def _repeats(self) -> Array:
-        """For each action, how often the view after it has been had."""
-        motion, here = self.briefing.config.motion, self._around.odometer
-        turn = math.radians(motion.turn_deg)
-        outcomes = here.moved(motion.forward_m), here.moved(turn=turn), here.moved(turn=-turn)
-        limits = motion.forward_m / 2, turn / 2
-        return np.array([each.is_near(self._around.views, *limits).sum() for each in outcomes])
+        return repeats(self._around.odometer, self._around.views, self.briefing.config.motion)
 
     def _best_view(self, search: Search, rivals: list[tuple[float, Pose2D]] | None) -> int:
         """The first step to the view that tells most: of unseen floor, or between rival places."""
