@@ -32,7 +32,7 @@ SceneName = str | os.PathLike[str]
 BUNDLED = {f"test-{kind}-v1": kind for kind in ("hard", "random", "lounge", "real", "large")}
 
 _FORMAT = ("activeloc-episodes", 2)
-_PER_RUN = {"observations", "starts", "start_draws", "stop"}  # Each agent sets these for itself.
+_PER_RUN = {"observations", "starts", "start_draws", "stop", "stream"}  # No part of the task.
 
 
 class _Record(pydantic.BaseModel, frozen=True, allow_inf_nan=False):

@@ -1,5 +1,6 @@
 """Spreads kernel-bound work over the cores, with a progress bar."""
 
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,7 +16,8 @@ def progress[Item](items: Iterable[Item], label: str, total: int | None = None) 
     """Shows a bar on terminals and in notebooks once the work has taken a second."""
     from tqdm.auto import tqdm
 
-    return tqdm(items, label, total, leave=False, delay=1.0, disable=None)
+    is_in_background = threading.current_thread() is not threading.main_thread()
+    return tqdm(items, label, total, leave=False, delay=1.0, disable=is_in_background or None)
 
 
 def thread_map[Item, Result](

@@ -1,10 +1,10 @@
 """Every option of `ActiveLoc-v0`."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
-from activeloc.core.config import with_defaults
+from activeloc.core.config import Options, with_defaults
 from activeloc.sim.config import WorldConfig
 from activeloc.sim.starts import HardStartsConfig
 from activeloc.tracking.config import TrackerConfig
@@ -28,6 +28,14 @@ _PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
+class StreamConfig(Options):
+    """How an endless stream of scenes, or a long list, is gone through."""
+
+    scenes: Annotated[int, Field(ge=1, le=40)] = 8  # That episodes are drawn from at a time.
+    episodes: PositiveInt = 20  # Of one env, before the oldest scene gives way to a new one.
+    seed: Annotated[int, Field(ge=0, lt=10**8)] = 0
+
+
 class EnvConfig(WorldConfig, TrackerConfig):
     """The simulator's options, the tracker's, and how episodes start."""
 
@@ -35,6 +43,7 @@ class EnvConfig(WorldConfig, TrackerConfig):
     starts: Literal["random", "hard"] = "random"
     start_draws: PositiveInt = 20
     hard_starts: HardStartsConfig = HardStartsConfig()
+    stream: StreamConfig = StreamConfig()
 
     @classmethod
     def _expanded(cls, options: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """`ActiveLoc-v0`."""
 
+import functools
 import numbers
 import os
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,21 +12,21 @@ import numpy as np
 
 from activeloc.agents.actions import ActionSet, Move
 from activeloc.agents.look_ahead import Branch
-from activeloc.core.arrays import Array, Shared
+from activeloc.core.arrays import Array
 from activeloc.core.errors import ConfigError, unknown_name
-from activeloc.core.parallel import progress
 from activeloc.envs.config import EnvConfig
 from activeloc.envs.episode import Episode, EpisodeBranch
-from activeloc.envs.preparation import PreparedScene, prepare_scene
+from activeloc.envs.preparation import EnvScene, PreparedScene, env_scene
 from activeloc.envs.rehearsal import saved_defaults
+from activeloc.envs.scene_pool import ScenePool
 from activeloc.geometry.frame import Frame
 from activeloc.localizers.registry import LocalizerSpec
+from activeloc.scenes.generated.families import is_stream
 from activeloc.scenes.loading import SceneSource, expand_sources
 from activeloc.sim.conditions import Wanted
 from activeloc.sim.simulator import Simulator
 from activeloc.sim.world import GivenMapping, World
 from activeloc.tracking.briefing import Briefing
-from activeloc.tracking.config import TrackerConfig
 from activeloc.tracking.observations import observation_space
 from activeloc.tracking.prior_map import PriorMap
 from activeloc.tracking.saved_map import is_saved_map
@@ -32,9 +34,11 @@ from activeloc.tracking.tracker import Tracker
 
 Observations = dict[str, Array]
 Info = dict[str, Any]
+type _Trackers = weakref.WeakKeyDictionary[EnvScene, Tracker]
 
 _RESET_OPTIONS = ("pose", "scene", "noise_seed", "conditions")
 _ARGUMENTS = ("scene", "localizer", "render_mode", "config", "mapping_poses", "mapping_frames")
+_ONE_SCENE = "mapping_poses, a ROS map and precomputed echoes are for one scene, not for a list."
 
 
 class ActiveLocEnv(gym.Env[Observations, Any]):
@@ -49,14 +53,14 @@ class ActiveLocEnv(gym.Env[Observations, Any]):
     for a wrong stop.
 
     Start: uniform over the free space, or over the hard part of it. `reset` takes the options
-    `pose` (x, y, yaw), `scene` (an index into the scenes), `noise_seed` and `conditions`.
+    `pose` (x, y, yaw), `scene` (an index or any scene), `noise_seed` and `conditions`.
 
     End: terminated when the stop rule accepts the estimate, truncated after `max_steps`.
     `info["is_success"]` judges the last estimate by its true error.
 
     Args:
         scene: a mesh path, "home:N", "lounge:N", "building:N", a `Scene`, "train", "test", the
-            folder of a saved map, or a list of these.
+            folder of a saved map, the endless "homes", "lounges" or "buildings", or a list.
         localizer: a name, "module:Class", or a factory. By default "forest", or a saved map's own.
         render_mode: "rgb_array" or "human", for the dashboard.
         config: an `EnvConfig`, which `options` may amend.
@@ -95,22 +99,13 @@ class ActiveLocEnv(gym.Env[Observations, Any]):
         self.action_space = self.actions.space
         sources, given = expand_sources(scene), GivenMapping(mapping_poses, mapping_frames)
         is_own = mapping_poses is not None or isinstance(self.config.floor_plan, os.PathLike)
-        if len(sources) > 1 and (is_own or self.config.echo.folder):
-            raise ConfigError(
-                "mapping_poses, a ROS map and precomputed echoes are for one scene, not for a list."
-            )
-        self._scenes = [
-            _EnvScene(
-                source
-                if isinstance(source, PreparedScene)
-                else prepare_scene(source, self.config, localizer, given),
-                self.config,
-                render_mode is not None,
-            )
-            for source in progress(sources, "Scenes")
-        ]
-        self._scene = 0
-        self._trackers: dict[int, Tracker] = {}  # By scene. A localizer may be slow to copy.
+        self._has_one_scene = bool(is_own or self.config.echo.folder)
+        if self._has_one_scene and (len(sources) > 1 or is_stream(sources[0])):
+            raise ConfigError(_ONE_SCENE)
+        prepare = functools.partial(env_scene, self.config, localizer, given, bool(render_mode))
+        self._pool = ScenePool(sources, self.config.stream, prepare)
+        self._number, self._scene = self._pool.find(self._pool.numbers[0])
+        self._trackers: _Trackers = weakref.WeakKeyDictionary()  # A localizer may be slow to copy.
         self._episode: Episode | None = None
         self._branch: EpisodeBranch | None = None
         self._window: Any = None
@@ -118,7 +113,7 @@ class ActiveLocEnv(gym.Env[Observations, Any]):
     @property
     def prior_map(self) -> PriorMap:
         """The current scene's. A `Tracker` on it gives this env's observations and verdicts."""
-        return self._scenes[self._scene].prior_map
+        return self._scene.prior_map
 
     @property
     def briefing(self) -> Briefing:
@@ -127,12 +122,13 @@ class ActiveLocEnv(gym.Env[Observations, Any]):
 
     @property
     def scene_count(self) -> int:
-        return len(self._scenes)
+        """Those that episodes are drawn from now: of a stream, only a few."""
+        return len(self._pool.numbers)
 
     @property
     def world(self) -> World:
         """The current scene's truth. It is not for agents."""
-        return self._scenes[self._scene].prepared.world
+        return self._scene.prepared.world
 
     @property
     def episode(self) -> Episode:
@@ -144,7 +140,7 @@ class ActiveLocEnv(gym.Env[Observations, Any]):
     def look_ahead(self) -> Branch:
         """The true state and its possible futures. An agent that uses this is privileged."""
         if self._branch is None:
-            self._branch = EpisodeBranch(self.episode, self._scenes[self._scene].prepared)
+            self._branch = EpisodeBranch(self.episode, self._scene.prepared)
         return self._branch
 
     def reset(
@@ -154,18 +150,13 @@ class ActiveLocEnv(gym.Env[Observations, Any]):
         options, rng = options or {}, self.np_random
         for name in options.keys() - _RESET_OPTIONS:
             raise ConfigError(unknown_name("reset option", name, _RESET_OPTIONS))
-        number = options.get("scene", int(rng.integers(len(self._scenes))))
-        if number not in range(len(self._scenes)):
-            raise ConfigError(
-                f"The reset option scene is an index below {len(self._scenes)}, not {number!r}."
-            )
         if not isinstance(given_seed := options.get("noise_seed", 0), numbers.Integral):
             raise ConfigError(f"The reset option noise_seed is an integer, not {given_seed!r:.80}.")
-        scene = self._scenes[int(number)]
+        number, scene = self._next_scene(options.get("scene"), seed is not None)
         world = scene.prepared.world
         given = None if options.get("pose") is None else world.body.checked_start(options["pose"])
         wanted = Wanted.of(self.config.conditions, options.get("conditions"))
-        self._scene, self._episode, self._branch = int(number), None, None
+        self._number, self._scene, self._episode, self._branch = number, scene, None, None
         if self._scene not in self._trackers:
             # Every episode's tracker has the same seed, which so tells nothing of the truth.
             self._trackers[self._scene] = Tracker(scene.prior_map)
@@ -183,6 +174,14 @@ class ActiveLocEnv(gym.Env[Observations, Any]):
         if drawn:
             info["conditions"] = drawn
         return self.episode.state.fix.observation, info
+
+    def _next_scene(self, wanted: Any, restarts: bool) -> tuple[int, EnvScene]:
+        if self._has_one_scene and not isinstance(wanted, numbers.Integral | None):
+            raise ConfigError(_ONE_SCENE)
+        if restarts:
+            self._pool.restart()
+        drawn = self._pool.draw(self.np_random)
+        return self._pool.find(drawn if wanted is None else wanted)
 
     def step(self, action: Any) -> tuple[Observations, float, bool, bool, Info]:
         move, config = self.actions.decode(action), self.config
@@ -226,7 +225,10 @@ class ActiveLocEnv(gym.Env[Observations, Any]):
             self._window = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_trackers": {}, "_branch": None, "_window": None}
+        return vars(self) | {"_trackers": None, "_branch": None, "_window": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _trackers=weakref.WeakKeyDictionary())
 
     def _report(self, slack: float, exploration: float, penalty: float) -> Info:
         state = self.episode.state
@@ -244,35 +246,8 @@ class ActiveLocEnv(gym.Env[Observations, Any]):
             "probability": state.fix.probability,
             "collided": state.collided,
             "steps": state.steps,
-            "scene": self._scene,
+            "scene": self._number,
             "reward_slack": slack,
             "reward_exploration": exploration,
             "reward_wrong_stop": penalty,
         }
-
-
-class _EnvScene(Shared):
-    """A prepared scene under one env's options.
-
-    It does all the slow work at once, so that no later step or forked worker has to.
-    """
-
-    def __init__(self, prepared: PreparedScene, config: EnvConfig, is_drawn: bool) -> None:
-        if names := prepared.differences(config):
-            raise ConfigError(f"The scene was prepared with another {', '.join(names)}.")
-        self._recipe = prepared, config, is_drawn
-        self.prepared, sensors = prepared, prepared.world.sensors
-        self.prior_map = prepared.prior_map.with_options(**dict(config.subset(TrackerConfig)))
-        self.start_cells = prepared.start_cells(config).astype(np.int32)
-        wanted = {"echo", "camera_map", "world_map"} if is_drawn else set(config.observations)
-        self.with_echo = "echo" in wanted or prepared.localizer_hears
-        stage = prepared.world.stage_for(Wanted(config.conditions))
-        _, ears = (stage.sensors if stage else sensors).prepare(self.with_echo)
-        if config.conditions.depth:
-            sensors.glass.render(np.eye(4))
-        if stage and ears:  # Not every back end can follow props.
-            ears.among(stage.props, stage.props.home.copy())
-        self.prior_map.uncertainty.prepare("camera_map" in wanted, "world_map" in wanted)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _EnvScene, self._recipe

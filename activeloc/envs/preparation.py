@@ -8,6 +8,7 @@ import numpy as np
 
 from activeloc.core.arrays import Array, Shared
 from activeloc.core.cache import digest
+from activeloc.core.errors import ConfigError
 from activeloc.core.sources import stage_key
 from activeloc.envs.config import EnvConfig
 from activeloc.envs.plans import known_plan, plan_key
@@ -15,6 +16,7 @@ from activeloc.envs.rehearsal import saved_prior
 from activeloc.localizers.registry import LocalizerSpec, cache_key, make_localizer, sensors_of
 from activeloc.mapping.model import SceneModel
 from activeloc.scenes.loading import SceneSource
+from activeloc.sim.conditions import Wanted
 from activeloc.sim.config import WorldConfig
 from activeloc.sim.starts import hard_start_cells
 from activeloc.sim.world import GivenMapping, World
@@ -111,3 +113,42 @@ class PreparedScene(Shared):
         cells, uncertainty = known.cells(plan.centres(free)), np.ones(plan.free.shape)
         uncertainty[plan.free] = np.where(known.free[cells], forest.uncertainty.by_cell[cells], 1)
         return hard_start_cells(plan, uncertainty, config.hard_starts)
+
+
+class EnvScene(Shared):
+    """A prepared scene under one env's options.
+
+    It does all the slow work at once, so that no later step or forked worker has to.
+    """
+
+    def __init__(self, prepared: PreparedScene, config: EnvConfig, is_drawn: bool) -> None:
+        if names := prepared.differences(config):
+            raise ConfigError(f"The scene was prepared with another {', '.join(names)}.")
+        self._recipe = prepared, config, is_drawn
+        self.prepared, sensors = prepared, prepared.world.sensors
+        self.prior_map = prepared.prior_map.with_options(**dict(config.subset(TrackerConfig)))
+        self.start_cells = prepared.start_cells(config).astype(np.int32)
+        wanted = {"echo", "camera_map", "world_map"} if is_drawn else set(config.observations)
+        self.with_echo = "echo" in wanted or prepared.localizer_hears
+        stage = prepared.world.stage_for(Wanted(config.conditions))
+        _, ears = (stage.sensors if stage else sensors).prepare(self.with_echo)
+        if config.conditions.depth:
+            sensors.glass.render(np.eye(4))
+        if stage and ears:  # Not every back end can follow props.
+            ears.among(stage.props, stage.props.home.copy())
+        self.prior_map.uncertainty.prepare("camera_map" in wanted, "world_map" in wanted)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return EnvScene, self._recipe
+
+
+def env_scene(
+    config: EnvConfig,
+    localizer: LocalizerSpec,
+    given: GivenMapping,
+    is_drawn: bool,
+    source: SceneSource | PreparedScene,
+) -> EnvScene:
+    if not isinstance(source, PreparedScene):
+        source = prepare_scene(source, config, localizer, given)
+    return EnvScene(source, config, is_drawn)

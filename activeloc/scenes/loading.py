@@ -21,7 +21,14 @@ from activeloc.core.config import Options
 from activeloc.core.errors import SceneError
 from activeloc.core.sources import stage_key
 from activeloc.scenes.floor_plan import FloorPlan
-from activeloc.scenes.generated.families import NAMES, SPLITS, is_generated, load_generated
+from activeloc.scenes.generated.families import (
+    NAMES,
+    SPLITS,
+    is_generated,
+    is_stream,
+    load_generated,
+    parse_name,
+)
 from activeloc.scenes.orientation import Axis, placed
 from activeloc.scenes.scene import Scene, scene_arrays
 
@@ -64,11 +71,17 @@ def load_scene(
     options = _FileOptions(up=up, scale=scale, shading=shading)
     if isinstance(source, Scene):
         return source
-    if not isinstance(source, str | os.PathLike):
-        raise SceneError(f"A scene is a path, a Scene, or {NAMES}, not {source!r:.80}.")
     if isinstance(source, str) and is_generated(source):
         return load_generated(source)
-    return _load_file(_scene_file(Path(source).expanduser()), options)
+    return _load_file(_scene_file(source), options)
+
+
+def require_scene(source: SceneSource) -> None:
+    """Checks the name alone, which is quick. A folder may be a saved map."""
+    if isinstance(source, str) and is_generated(source):
+        parse_name(source)
+    elif not (isinstance(source, Scene) or os.path.isdir(os.path.expanduser(str(source)))):
+        _scene_file(source)
 
 
 def expand_sources(sources: Any) -> list[SceneSource]:
@@ -90,7 +103,12 @@ def file_in_folder(folder: Path) -> Path | None:
     return next((found[0] for found in matches if len(found) == 1), None)
 
 
-def _scene_file(path: Path) -> Path:
+def _scene_file(source: Any) -> Path:
+    if not isinstance(source, str | os.PathLike):
+        raise SceneError(f"A scene is a path, a Scene, or {NAMES}, not {source!r:.80}.")
+    if is_stream(source):
+        raise SceneError(f"{source!r} is endless, and only an env or training takes it.")
+    path = Path(source).expanduser()
     if path.is_dir():
         if found := file_in_folder(path):
             return found

@@ -57,9 +57,6 @@ def configure(config: Any, **task: Any) -> Any:
     Scenes are prepared here, since RLlib gives up on a runner that takes a minute to sample.
     """
     env = PolicyEnv(task)
-    for scene in range(env.env.scene_count):
-        env.env.reset(seed=0, options={"scene": scene})
-        _ = env.env.briefing
     policy = env.task.policy
     model = {"size": policy.size, "memory": policy.memory, "max_seq_len": SEQUENCE_STEPS}
     return (

@@ -65,8 +65,10 @@ def train(
 
 def ppo_config(config: TrainConfig, first_step: int = 0) -> Any:
     runners = usable_cores() if config.runners is None else config.runners
+    # A resumed run goes on to other scenes of a stream.
+    stream = {"seed": (config.env.stream.seed + first_step) % 10**8}
     return (
-        configure(PPOConfig(), **dict(config.task))
+        configure(PPOConfig(), **dict(config.task.replace(env={"stream": stream})))
         .env_runners(
             num_env_runners=runners,
             num_envs_per_env_runner=config.envs_per_runner,

@@ -19,6 +19,7 @@ from activeloc.scenes.scene import Scene, scene_arrays
 # Each family's generator is the module of its name.
 FAMILIES = ("home", "lounge", "building")
 SPLITS = {"train": range(15), "test": range(1000, 1020)}
+_FIRST_STREAMED = 10_000  # Past all that tests, validation or the shipped networks' training use.
 NAMES = "'home:N', 'lounge:N' or 'building:N'"
 
 
@@ -36,6 +37,15 @@ def is_generated(name: str) -> bool:
     """Whether the name is meant for a generated scene, and not for a file."""
     family, colon, _ = name.partition(":")
     return bool(colon) and family in FAMILIES
+
+
+def is_stream(source: object) -> bool:
+    """Whether it stands for a family's endless training scenes, as `"homes"` does."""
+    return isinstance(source, str) and source in (f"{family}s" for family in FAMILIES)
+
+
+def streamed_name(stream: str, seed: int, number: int) -> str:
+    return f"{stream.removesuffix('s')}:{_FIRST_STREAMED + seed * 10**9 + number}"
 
 
 def parse_name(name: str) -> tuple[str, int]:
