@@ -20,6 +20,9 @@ _HOMES = {
     "EpisodeSet": "benchmark.episodes",
     "Estimate": "localizers.protocol",
     "Fix": "tracking.fix",
+    "FlatAgent": "agents.flat",
+    "FlatEncoder": "agents.encoder",
+    "FlatObservation": "envs.flat",
     "Frame": "geometry.frame",
     "Hypothesis": "localizers.protocol",
     "PriorMap": "tracking.prior_map",
@@ -27,6 +30,7 @@ _HOMES = {
     "Scene": "scenes.scene",
     "SceneModel": "mapping.model",
     "Tracker": "tracking.tracker",
+    "VectorFlatObservation": "envs.flat",
     "advise": "tracking.advice",
     "check_localizer": "localizers.checker",
     "draw_advice": "tracking.advice_picture",
@@ -44,7 +48,7 @@ _HOMES = {
     "run_benchmark": "benchmark.runner",
     "spectrogram": "audio.signals",
 }
-__all__ = list(_HOMES)
+__all__ = [name for name in _HOMES if name != "FlatEncoder"]  # That needs an extra.
 
 
 def __getattr__(name: str) -> Any:

@@ -17,10 +17,12 @@ def test_scripts(world, tmp_path, script, printed):
 
 
 @pytest.mark.slow
-def test_stable_baselines(world):
+@pytest.mark.parametrize("script", ["sb3_ppo.py", "one_file_ppo.py"])
+def test_other_libraries_train_what_the_benchmark_runs(world, tmp_path, script):
     pytest.importorskip("stable_baselines3")
-    result = python(ROOT / "examples/sb3_ppo.py", 512)
-    assert "policy_gradient_loss" in result.stdout, result.stderr
+    result = python(ROOT / "examples" / script, 512, 1, cwd=tmp_path)
+    rows = [line for line in result.stdout.splitlines() if line.startswith("| forest")]
+    assert [row.split("|")[-2].strip() for row in rows] == ["0", "0"], result.stderr
 
 
 @pytest.mark.slow

@@ -45,16 +45,10 @@ class _PointBranch(nn.Module):
         return self.head(self.each(points).max(dim=1).values)
 
 
-class PolicyNetwork(nn.Module):
+class Encoder(nn.Module):
     """An input of three axes gets a CNN, one of two a PointNet, and a vector an MLP."""
 
-    def __init__(
-        self,
-        shapes: Mapping[str, tuple[int, ...]],
-        actions: int = 3,
-        size: str = "small",
-        memory: bool = False,
-    ) -> None:
+    def __init__(self, shapes: Mapping[str, tuple[int, ...]], size: str = "small") -> None:
         super().__init__()
         convolutions, pointnet, self.width = _WIDTHS[size]
         self.shapes = dict(sorted(shapes.items()))
@@ -74,6 +68,26 @@ class PolicyNetwork(nn.Module):
         for layer in self.modules():
             if isinstance(layer, nn.Linear | nn.Conv2d):
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+
+    def encode(self, inputs: Mapping[str, torch.Tensor]) -> torch.Tensor:
+        features = []
+        for name, shape in self.shapes.items():
+            batch = inputs[name].shape[: -len(shape)]
+            features.append(
+                self.branches[name](inputs[name].reshape(-1, *shape).float()).reshape(*batch, -1)
+            )
+        return self.trunk(torch.cat(features, dim=-1))
+
+
+class PolicyNetwork(Encoder):
+    def __init__(
+        self,
+        shapes: Mapping[str, tuple[int, ...]],
+        actions: int = 3,
+        size: str = "small",
+        memory: bool = False,
+    ) -> None:
+        super().__init__(shapes, size)
         self.memory = nn.GRU(self.width, self.width, batch_first=True) if memory else None
         self.logits, self.value = nn.Linear(self.width, actions), nn.Linear(self.width, 1)
         with torch.no_grad():  # An untrained policy acts at random.
@@ -83,13 +97,7 @@ class PolicyNetwork(nn.Module):
         self, inputs: Mapping[str, torch.Tensor], state: torch.Tensor | None = None
     ) -> tuple[torch.Tensor, torch.Tensor | None]:
         """The heads' features, and the next state. With memory, inputs are (B, T, ...)."""
-        features = []
-        for name, shape in self.shapes.items():
-            batch = inputs[name].shape[: -len(shape)]
-            features.append(
-                self.branches[name](inputs[name].reshape(-1, *shape).float()).reshape(*batch, -1)
-            )
-        joined = self.trunk(torch.cat(features, dim=-1))
+        joined = self.encode(inputs)
         if self.memory is None:
             return joined, None
         recalled, state = self.memory(joined, None if state is None else state[None].contiguous())

@@ -20,9 +20,8 @@ _FORMAT = ("activeloc-policy", 1)
 
 
 def new_network(spec: PolicySpec, seed: int = 0) -> PolicyNetwork:
-    shapes: Any = {name: space.shape for name, space in spec.input_space().items()}
     with seeded(seed):
-        return PolicyNetwork(shapes, size=spec.size, memory=spec.memory)
+        return PolicyNetwork(spec.input_shapes(), size=spec.size, memory=spec.memory)
 
 
 def save_policy(

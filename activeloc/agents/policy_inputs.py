@@ -68,6 +68,10 @@ class PolicySpec(Options):
         )
 
     def input_space(self) -> spaces.Dict:
+        shapes = self.input_shapes()
+        return spaces.Dict({name: spaces.Box(-12, 12, shape) for name, shape in shapes.items()})
+
+    def input_shapes(self) -> dict[str, tuple[int, ...]]:
         side, _, points, image = _SIZES[self.size]
         shapes = {
             "camera_map": (side, side, 3),
@@ -83,7 +87,7 @@ class PolicySpec(Options):
         chosen: dict[str, tuple[int, ...]] = {name: shapes[name] for name in self.inputs}
         if "belief" in chosen:
             chosen["actions"] = (3 * ACTION_HISTORY,)
-        return spaces.Dict({name: spaces.Box(-12, 12, shape) for name, shape in chosen.items()})
+        return chosen
 
 
 class PolicyInputs:

@@ -16,16 +16,15 @@ from tests.support import FirstPose, box
 
 CHEAP = {"localizer": FirstPose, "observations": ["collided"], "up": "z", "scale": 1}
 CHEAP |= {"mapping": {"headings": 2, "spacing_m": 2, "voxel_m": 0.1}, "resolution": (32, 24)}
+ALIVE = weakref.WeakSet()
 
 
 class Prepared:
     """Stands for a scene where only the pool's bookkeeping is tested."""
 
-    alive = weakref.WeakSet()
-
     def __init__(self, name):
         self.name = name
-        self.alive.add(self)
+        ALIVE.add(self)
 
 
 def names_drawn(pool, count, seed=0):
@@ -37,7 +36,7 @@ def test_an_endless_stream_keeps_few_scenes_and_none_of_the_tests():
     pool = ScenePool(["homes", "buildings"], StreamConfig(scenes=3, episodes=4), Prepared)
     names = names_drawn(pool, 1200)
     gc.collect()
-    assert len(Prepared.alive) <= 3 + 2 + 1 and len(set(names)) > 280
+    assert len(ALIVE) <= 3 + 2 + 1 and len(set(names)) > 280
     families, numbers = zip(*map(parse_name, names), strict=True)
     assert set(families) == {"home", "building"} and min(numbers) > 1019
     pool.restart()
