@@ -45,6 +45,7 @@ _HOMES = {
     "pose_from_habitat": "recordings.foreign_poses",
     "read_echo": "audio.recorded",
     "read_recording": "recordings.reader",
+    "replay": "benchmark.replay",
     "run_benchmark": "benchmark.runner",
     "spectrogram": "audio.signals",
 }

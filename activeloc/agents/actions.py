@@ -81,6 +81,13 @@ class ActionSet:
             raise ConfigError(f"The action must be one of {choices}, not {action!r:.80}.")
         return MOVES.get(self.names[number])
 
+    def plain(self, action: Any) -> int | list[float]:
+        """A valid action as JSON can hold it."""
+        action = self.encode(action) if isinstance(action, Action) else action
+        if self.is_continuous:
+            return np.array(action, float).clip(-1, 1).tolist()
+        return operator.index(action)
+
     def _from_vector(self, action: Any) -> Move | None:
         """A Gaussian policy strays past ±1, so it is clipped."""
         try:

@@ -1,5 +1,6 @@
 """Fixed episodes: scenes, their mapping poses, and starts with their noise seeds."""
 
+import math
 import os
 import zlib
 from collections.abc import Sequence
@@ -32,6 +33,7 @@ SceneName = str | os.PathLike[str]
 BUNDLED = {f"test-{kind}-v1": kind for kind in ("hard", "random", "lounge", "real", "large")}
 
 _FORMAT = ("activeloc-episodes", 2)
+_BED_M = 1.5
 _PER_RUN = {"observations", "starts", "start_draws", "stop", "stream"}  # No part of the task.
 
 
@@ -59,6 +61,14 @@ class SceneEpisodes(_Record, frozen=True):
             return prepare_scene(self.source, config, localizer)
         poses = tilted(self.mapping_poses, config.camera_pitch)
         return prepare_scene(scene, config, localizer, GivenMapping(poses))
+
+    def start_in(self, world: World, index: int) -> dict[str, Any]:
+        """The options of `reset` for an episode."""
+        x, y, yaw, seed = self.starts[index]
+        # A set of version 1 may start on a low bed, which is no longer free space.
+        beside = world.plan.nearest_free(x, y)
+        x, y = beside if math.dist(beside, (x, y)) < _BED_M else (x, y)
+        return {"pose": (x, y, yaw), "noise_seed": seed}
 
     def as_found(self, config: EnvConfig) -> Self:
         """With the looks that the mesh has now, which must be the stored ones if there are any."""

@@ -12,6 +12,7 @@ from activeloc.benchmark.tasks import Episode, SceneMap
 
 class Method(pydantic.BaseModel, frozen=True):
     localizer: str
+    builtin_localizer: str | None = None  # Its name, where `localizer` is only a label.
     agent: str
     stop: str
     verdict: int = 1  # The version of the stop rule "verified".
@@ -34,5 +35,5 @@ class Method(pydantic.BaseModel, frozen=True):
 
     @functools.cached_property
     def summary(self) -> dict[str, Any]:
-        marks = self.model_dump(exclude={"episodes", "maps", "reuse"})
+        marks = self.model_dump(exclude={"episodes", "maps", "reuse", "builtin_localizer"})
         return marks | metrics.summarize(self.episodes)

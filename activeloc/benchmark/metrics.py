@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from activeloc.benchmark import calibration
+from activeloc.benchmark.causes import CAUSES, cause_of
 from activeloc.benchmark.intervals import difference_interval, share_interval
 from activeloc.benchmark.tasks import Episode
 from activeloc.core.arrays import Array
@@ -54,6 +55,7 @@ def summarize(episodes: ByScene) -> dict[str, Any]:
 
     own = [each.own for scene in episodes for each in scene]
     default = [each.default for scene in episodes for each in scene]
+    causes = [*map(cause_of, own)]
     return {
         "episodes": len(own),
         "accuracy": share(lambda each: each.own.success),
@@ -78,6 +80,7 @@ def summarize(episodes: ByScene) -> dict[str, Any]:
             sum(each.right_estimates for each in default),
         ),
         "calibration_error": calibration.expected_error(calibration_curve(episodes)),
+        "causes": {name: causes.count(name) for name in CAUSES},
         "collisions": _mean([each.collisions for each in own]),
         "ms_per_step": _ratio(
             1000 * sum(each.seconds for each in own if each.steps),

@@ -12,10 +12,24 @@ from activeloc.agents.actions import Action
 from activeloc.agents.protocol import Agent
 from activeloc.agents.registry import is_privileged
 from activeloc.benchmark.calibration import tally
+from activeloc.core.cache import digest
 from activeloc.core.errors import ActiveLocError, PluginError
 from activeloc.core.plugins import plugin_errors
 from activeloc.envs.env import ActiveLocEnv, Info
 from activeloc.geometry.poses import as_pose, pose_error
+
+
+class Trace(pydantic.BaseModel, frozen=True):
+    """What it takes to play an episode again, and to tell that it is the same."""
+
+    observations: tuple[str, ...]
+    actions: list[int | list[float]]  # Without a stop.
+    marks: list[str]  # Of each step, the start included.
+
+
+def mark_of(info: Info) -> str:
+    """A short hash of the truth, the estimate and the verdict."""
+    return digest(info["true_pose"], info["estimated_pose"], float(info["probability"]))[:6]
 
 
 class Outcome(pydantic.BaseModel, frozen=True):
@@ -32,6 +46,7 @@ class Outcome(pydantic.BaseModel, frozen=True):
     path: list[tuple[float, float]] = []
     failure: str | None = None  # What a plug-in raised, or how it crashed.
     traceback: str | None = None
+    trace: Trace | None = None
 
 
 def play_episode(
@@ -44,6 +59,12 @@ def play_episode(
 ) -> Outcome:
     """`start` is reset options, or a seed. An `ActiveLocError` ends the episode as a failure."""
     infos: list[Info] = []
+    actions: list[Any] = []
+
+    def trace() -> Trace | None:
+        marks, names = [*map(mark_of, infos)], env.config.observations
+        return Trace(observations=names, actions=actions, marks=marks) if infos else None
+
     began = time.perf_counter()
     try:
         observation, info = (
@@ -62,13 +83,17 @@ def play_episode(
             observation, _, stopped, truncated, info = env.step(action)
             if env.actions.decode(action) is not None:
                 infos.append(info)
+                actions.append(env.actions.plain(action))
                 on_frame()
         errors = _final_errors(
             agent, infos, use_answer and not (stopped and env.config.stop != "agent")
         )
     except ActiveLocError as error:
         return Outcome(
-            steps=env.config.max_steps, failure=str(error), traceback=traceback.format_exc()
+            steps=env.config.max_steps,
+            failure=str(error),
+            traceback=traceback.format_exc(),
+            trace=trace(),
         )
     has_estimate = bool(np.isfinite(errors[0]))
     return Outcome(
@@ -85,6 +110,7 @@ def play_episode(
         ),
         seconds=time.perf_counter() - began,
         path=np.round([each["true_pose"][:2, 3] for each in infos], 2).tolist(),
+        trace=trace(),
     )
 
 

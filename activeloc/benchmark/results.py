@@ -3,16 +3,20 @@
 import contextlib
 import functools
 import itertools
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
 import pydantic
 
 from activeloc.benchmark import metrics, tables
+from activeloc.benchmark.causes import cause_of
 from activeloc.benchmark.episodes import EpisodeSet
 from activeloc.benchmark.method import Method
+from activeloc.benchmark.tasks import Episode
 from activeloc.core.errors import StorageError
 from activeloc.core.storage import read_document, replacing, write_document
+from activeloc.localizers.registry import LocalizerSpec
 from activeloc.sim.conditions import Strengths
 
 _FORMAT = ("activeloc-results", 2)
@@ -27,6 +31,18 @@ class Results(pydantic.BaseModel, frozen=True):
     scenes: list[str]  # No two are the same.
     looks: list[str | None] = []  # A hash of each mesh's colours and textures, as it was played.
     methods: list[Method]
+    # For replays: the set or its file, and the localizers of a run in this process.
+    _set: EpisodeSet | Path | None = None
+    _localizers: dict[str, LocalizerSpec] = pydantic.PrivateAttr(default_factory=dict)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Results) and self.model_dump() == other.model_dump()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the localizers, which may be impossible to pickle."""
+        return super().__getstate__() | {
+            "__pydantic_private__": {"_set": self._set, "_localizers": {}}
+        }
 
     @pydantic.field_validator("scenes")
     @classmethod
@@ -49,9 +65,35 @@ class Results(pydantic.BaseModel, frozen=True):
     def load(cls, folder: str | Path) -> Self:
         path = Path(folder, "results.json")
         try:
-            return cls.model_validate(read_document(path, _FORMAT))
+            results = cls.model_validate(read_document(path, _FORMAT))
         except pydantic.ValidationError as error:
             raise StorageError(f"{path} is damaged: {error.errors()[0]['msg']}.") from None
+        results.remember(path.absolute().with_name("episodes.json"), {})
+        return results
+
+    def remember(
+        self, episodes: EpisodeSet | Path, localizers: Mapping[str, LocalizerSpec]
+    ) -> None:
+        self._set, self._localizers = episodes, dict(localizers)  # type: ignore[misc]
+
+    def localizer_spec(self, label: str) -> LocalizerSpec | None:
+        return self._localizers.get(label)
+
+    def played_set(self) -> EpisodeSet:
+        found = EpisodeSet.load(self._set) if isinstance(self._set, Path) else self._set
+        if found is None or found.fingerprint != self.fingerprint:
+            raise StorageError("The episodes.json beside these results is not the set they played.")
+        return found
+
+    @property
+    def rows(self) -> list[tuple[Method, int, Episode]]:
+        """As in episodes.csv: each episode, with its method and the number of its scene."""
+        return [
+            (method, scene, each)
+            for method in self.methods
+            for scene, played in enumerate(method.episodes)
+            for each in played
+        ]
 
     @property
     def summary(self) -> list[dict[str, Any]]:
@@ -106,12 +148,14 @@ class Results(pydantic.BaseModel, frozen=True):
         return "\n".join((table, "", *notes))
 
     def save(self, folder: str | Path, episodes: EpisodeSet | None = None) -> None:
-        """Writes results.json, episodes.csv, table.tex, report.html and any set as episodes.json.
+        """Writes results.json, episodes.csv, table.tex, report.html and the set as episodes.json.
 
         No older file is replaced until all the new ones are whole.
         """
         from activeloc.benchmark.report import html_report
 
+        with contextlib.suppress(StorageError):  # Only replays need it.
+            episodes = episodes or self.played_set()
         document = {"summary": self.summary, "paired": self.paired, **self.model_dump(mode="json")}
         rows = [
             {
@@ -120,17 +164,16 @@ class Results(pydantic.BaseModel, frozen=True):
                 "agent": method.agent,
                 "floor_plan": method.floor_plan,
                 "verdict": method.verdict,
-                "scene": scene,
+                "scene": self.scenes[scene],
                 "episode": each.index,
             }
-            | each.own.model_dump(exclude={"path", "traceback", "calibration"})
+            | each.own.model_dump(exclude={"path", "traceback", "calibration", "trace"})
             | {
                 f"default_rule_{name}": getattr(each.default, name)
                 for name in ("success", "steps", "stopped")
             }
-            for method in self.methods
-            for scene, played in zip(self.scenes, method.episodes, strict=True)
-            for each in played
+            | {"cause": cause_of(each.own)}
+            for method, scene, each in self.rows
         ]
         texts = {
             "episodes.csv": tables.csv_text(rows),

@@ -92,6 +92,7 @@ def run_benchmark(
             looks=[scene.looks for scene in found],
             methods=_complete(plan, pool, stored),
         )
+        results.remember(episode_set, localizers)
         if out is not None and stored is not None:
             results.save(out, episode_set)
             stored.drop_plugins(_in_order(plan))
@@ -177,6 +178,7 @@ def _complete(plan: _Plan, pool: Pool, stored: StoredBlocks | None) -> list[Meth
         methods.append(
             Method(
                 localizer=labels.localizer,
+                builtin_localizer=first.localizer.spec if first.localizer.is_builtin else None,
                 agent=labels.agent,
                 stop=first.own_rule,
                 verdict=probability.VERSION,

@@ -31,6 +31,7 @@ class Sweep(NamedTuple):
             | {"accuracy": summary["accuracy"]["mean"]}
             | dict(zip(("low", "high"), summary["accuracy"]["interval"], strict=True))
             | {name: summary[name] for name in ("false_stops", "steps_all", "failures")}
+            | summary["causes"]
             for condition, runs in self.runs.items()
             for strength, results in runs.items()
             for summary in results.summary

@@ -1,7 +1,6 @@
 """The unit of work that is spread over cores or a cluster, and kept for resuming."""
 
 import dataclasses
-import math
 import traceback
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
@@ -21,8 +20,6 @@ from activeloc.envs.env import ActiveLocEnv
 from activeloc.localizers.registry import is_builtin, make_localizer
 from activeloc.tracking.config import StopRule
 from activeloc.tracking.prior_map import PriorMap
-
-_BED_M = 1.5
 
 
 class Episode(pydantic.BaseModel, frozen=True):
@@ -130,15 +127,11 @@ def play_block(task: Task, skipped: int = 0) -> Iterator[SceneMap | Episode | Fa
             return
         yield scene_map
         for played, index in list(enumerate(task.indices))[skipped:]:
-            x, y, yaw, seed = task.scene.starts[index]
-            # A set of version 1 may start on a low bed, which is no longer free space.
-            beside = envs[0].world.plan.nearest_free(x, y)
-            x, y = beside if math.dist(beside, (x, y)) < _BED_M else (x, y)
-            start = {"pose": (x, y, yaw), "noise_seed": seed}
+            start = task.scene.start_in(envs[0].world, index)
             # From what the agent knows anyway: the building, and how many episodes it has played.
             agent_seed = int(digest(task.scene.geometry, played)[:15], 16)
             outcomes = [play_episode(env, agent, start, agent_seed, env is envs[0]) for env in envs]
-            default = outcomes[-1].model_copy(update={"path": []})
+            default = outcomes[-1].model_copy(update={"path": [], "trace": None})
             yield Episode(index=index, own=outcomes[0], default=default)
 
 

@@ -15,6 +15,7 @@ from activeloc.cli import (
     play,
     prepare,
     recordings,
+    results,
     train,
 )
 from activeloc.cli.common import repeat_flags
@@ -34,6 +35,8 @@ for command in (
     prepare.prepare,
     cache.cache,
     bench.bench,
+    results.replay,
+    results.compare,
     train.train,
     recordings.relocalize,
     recordings.export,

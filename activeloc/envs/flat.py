@@ -50,11 +50,11 @@ class VectorFlatObservation(gym.vector.VectorWrapper):
         self._inputs: dict[int, FlatInputs] = {}
         self._latest = np.zeros(self.observation_space.shape or (), np.float32)
 
-    def reset(self, **arguments: Any) -> tuple[Array, Info]:
-        observations, infos = self.env.reset(**arguments)
+    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, Info]:
+        observations, infos = self.env.reset(seed=seed, options=options)
         return self._flattened(observations, infos, [None] * self.num_envs), infos
 
-    def step(self, actions: Any) -> tuple[Array, Array, Array, Array, Info]:
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
         observations, rewards, terminated, truncated, infos = self.env.step(actions)
         for index in np.flatnonzero(infos.get("_final_obs", ())).tolist():
             last = infos["final_obs"]
