@@ -55,6 +55,11 @@ class Alignment:
         return self.agreement > _LEAST_HOLD
 
     @property
+    def is_in_line(self) -> bool:
+        """Whether enough of what overlaps agrees for a track to follow the correction."""
+        return self.agreement > 0.4 * self.overlap
+
+    @property
     def is_convincing(self) -> bool:
         """Whether the view matches its reference, and pins its pose down."""
         is_close = self.agreement > max(0.2, 0.7 * self.overlap)
@@ -67,7 +72,9 @@ class Alignment:
         odd_light = max(looks.tint_step - 0.01, 0) * 30 + max(looks.tint - 0.2, 0) * 5
         support = self.agreement * (1 + (self.spread < _FIRM) + looks.same_color - odd_light)
         support += 8 * (looks.pattern_match - looks.pattern_conflict)
-        return support - 5 * self.conflict - 1.5 * self.occlusion
+        # A room of another size fits too, once the depth is stretched.
+        stretch = max(abs(self.depth_scale - 1) / SCALE_SIGMA - 2.5, 0)
+        return support - 5 * self.conflict - 1.5 * self.occlusion - stretch
 
     @functools.cached_property
     def information(self) -> Array:

@@ -18,6 +18,9 @@ _LEAST_PIXELS = 12
 _FAINT = 2.0  # Levels. A pattern of less contrast is hardly one.
 _BLUR_EXCUSES = 0.35  # Of a pattern's variance. The model has less detail than a camera.
 _ALIKE = 0.04  # A ratio of colours, as a logarithm.
+_EXACT = 0.012  # Likewise. Under one light, two rooms of one paint differ by more.
+_CLASH = 0.07  # A step in tint that no light makes.
+_WHOLE_PIXELS = 60
 _LARGEST_STEP = 0.25  # Likewise. One odd thing must not outweigh the rest of the view.
 
 
@@ -33,7 +36,13 @@ class Appearance(NamedTuple):
     even_light: float  # and that needs only the view's mean gains.
     shade_step: float  # The mean change of gain from a patch to the next. Light changes slowly,
     tint_step: float  # and its colour more slowly still.
-    color_variety: float  # The same step in the reference's own colours, which so put it to a test.
+    color_variety: float  # The same step in the reference's own colours, which so put it to a test,
+    shade_variety: float  # and in its brightness.
+    clash: float  # The share of the steps in tint that only another thing explains.
+    exact_color: float  # As `same_color` and `even_light`, but finer.
+    exact_light: float
+    texture_match: float  # As for patterns, in the patches that have no edge in depth or hole.
+    texture_conflict: float
 
     @property
     def flaws(self) -> tuple[float, float, float]:
@@ -92,8 +101,8 @@ def _gains(sums: Array) -> Vector:
 
 
 @inline
-def _is_alike(a: Vector, b: Vector) -> bool:
-    return max(abs(a[0] - b[0]), 2 * abs(a[1] - b[1]), 2 * abs(a[2] - b[2])) < _ALIKE
+def _unlikeness(a: Vector, b: Vector) -> float:
+    return max(abs(a[0] - b[0]), 2 * abs(a[1] - b[1]), 2 * abs(a[2] - b[2]))
 
 
 @inline
@@ -105,13 +114,15 @@ def _tint_step(a: Vector, b: Vector) -> float:
 def compare_patches(patches: Array, seen: int) -> tuple[float, ...]:
     """An `Appearance`, from the (rows, columns, SUMS) of `add_pixels`, which it overwrites."""
     rows, columns, _ = patches.shape
-    matching = differing = pixels = level = gain = red = blue = 0.0
+    matching = differing = textured = retextured = pixels = level = gain = red = blue = 0.0
     for patch in range(rows * columns):
         sums = patches[patch // columns, patch % columns]
         count = sums[_COUNT]
         if count >= _LEAST_PIXELS:
             is_same, is_other = _patterns(sums)
             matching, differing = matching + count * is_same, differing + count * is_other
+            if count >= _WHOLE_PIXELS:
+                textured, retextured = textured + count * is_same, retextured + count * is_other
             _log_color(sums, _OURS)
             _log_color(sums, _THEIRS)
             gains = _gains(sums)
@@ -123,22 +134,28 @@ def compare_patches(patches: Array, seen: int) -> tuple[float, ...]:
             )
     pixels = max(pixels, 1.0)
     mean = gain / pixels, red / pixels, blue / pixels
-    same = even = pairs = shade_step = tint_step = variety = 0.0
+    same = even = exact_color = exact_light = 0.0
+    pairs = shade_step = tint_step = variety = shade_variety = clash = 0.0
     for patch in range(rows * columns):
         row, column = patch // columns, patch % columns
         sums = patches[row, column]
         if sums[_COUNT] < _LEAST_PIXELS:
             continue
         gains = _gains(sums)
-        same += sums[_COUNT] if _is_alike(gains, (0.0, 0.0, 0.0)) else 0.0
-        even += sums[_COUNT] if _is_alike(gains, mean) else 0.0
+        off, uneven = _unlikeness(gains, (0.0, 0.0, 0.0)), _unlikeness(gains, mean)
+        same += sums[_COUNT] * (off < _ALIKE)
+        even += sums[_COUNT] * (uneven < _ALIKE)
+        exact_color += sums[_COUNT] * (off < _EXACT)
+        exact_light += sums[_COUNT] * (uneven < _EXACT)
         for down, across in ((row + 1, column), (row, column + 1)):
             if down < rows and across < columns and patches[down, across, _COUNT] >= _LEAST_PIXELS:
                 other = patches[down, across]
                 weight, beside = min(sums[_COUNT], other[_COUNT]), _gains(other)
                 pairs += weight
                 shade_step += weight * min(abs(gains[0] - beside[0]), _LARGEST_STEP)
-                tint_step += weight * _tint_step(gains, beside)
+                shade_variety += weight * min(abs(sums[_THEIRS] - other[_THEIRS]), _LARGEST_STEP)
+                step = _tint_step(gains, beside)
+                tint_step, clash = tint_step + weight * step, clash + weight * (step > _CLASH)
                 variety += weight * _tint_step(
                     (sums[_THEIRS], sums[_THEIRS + 1], sums[_THEIRS + 2]),
                     (other[_THEIRS], other[_THEIRS + 1], other[_THEIRS + 2]),
@@ -155,4 +172,10 @@ def compare_patches(patches: Array, seen: int) -> tuple[float, ...]:
         shade_step / pairs,
         tint_step / pairs,
         variety / pairs,
+        shade_variety / pairs,
+        clash / pairs,
+        exact_color / pixels,
+        exact_light / pixels,
+        textured * share,
+        retextured * share,
     )

@@ -43,6 +43,7 @@ _SCHEDULE = (
     (1, 3.0),
 )
 _MODEL_COLOR_SIGMA = 5.0
+_SHADING_WEIGHT = 0.3  # Voxels blur and shift a pattern more than they do a surface.
 _MEASUREMENTS = 100  # That an image counts as. Neighbouring pixels err together.
 _UNKNOWNS = 7
 _SHAPE_FIGURES = 7
@@ -125,7 +126,8 @@ def _shading(
     ours = lanes.total(lanes.where(counts, grey, 0.0))
     gain = lanes.total(lanes.where(counts, match.shade, 0.0)) / max(ours, np.float32(1.0))
     gap, sigma = grey * gain - match.shade, _MODEL_COLOR_SIGMA + GRAIN * gain
-    return gain, gap, _weight(counts, gap, lanes.splat(sigma), reach) * residuals.color_weight
+    trust = _SHADING_WEIGHT * residuals.color_weight
+    return gain, gap, _weight(counts, gap, lanes.splat(sigma), reach) * trust
 
 
 @inline

@@ -107,8 +107,7 @@ class Sequential(ModelWrapper):
     def _weigh(self, frame: Frame, track: Track) -> _Candidate:
         refined, alignment = self.refine(frame, track)
         self.sightings.append(Sighting(refined.pose, alignment.log_odds))
-        is_trusted = alignment.agreement > 0.4 * alignment.overlap
-        return _Candidate(refined if is_trusted else track, alignment.log_odds)
+        return _Candidate(refined if alignment.is_in_line else track, alignment.log_odds)
 
 
 def _early_envelope_db(recording: Array) -> Array:

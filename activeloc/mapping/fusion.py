@@ -23,6 +23,7 @@ from activeloc.kernels import lanes
 from activeloc.kernels.jit import inline, kernel
 from activeloc.kernels.lane_math import clip
 from activeloc.kernels.lanes import WIDTH, Floats, Ints
+from activeloc.mapping import adjustment
 from activeloc.mapping.thinning import thin
 from activeloc.scenes.scene import MeshPart
 
@@ -57,7 +58,7 @@ def fuse_mesh(frames: Sequence[Frame], poses: Array, voxel_m: float) -> MeshPart
 
 def _fuse_pieces(frames: Sequence[Frame], poses: Array, voxel_m: float) -> list[MeshPart]:
     """The views are let go before the pieces are joined, as each may take hundreds of MB."""
-    views = thread_map(lambda row: _view(frames[row], poses[row]), range(len(frames)), "Reading")
+    views = _views(frames, poses)
     seen_by = collections.defaultdict(list)
     for view in views:
         for chunk, points in _points_by_chunk(view, voxel_m):
@@ -69,8 +70,21 @@ def _fuse_pieces(frames: Sequence[Frame], poses: Array, voxel_m: float) -> list[
     )
 
 
-def _view(frame: Frame, pose: Array) -> _View:
-    image, camera = frame.binned(_FUSION_WIDTH)
+def _views(frames: Sequence[Frame], poses: Array) -> list[_View]:
+    def read(row: int) -> tuple[adjustment.Binned, adjustment.Binned]:
+        frame = frames[row]  # It may be decoded on demand, and so only once.
+        return frame.binned(_FUSION_WIDTH), frame.binned(adjustment.WIDTH)
+
+    fine, coarse = zip(*thread_map(read, range(len(frames)), "Reading"), strict=True)
+    poses, depth_scale = adjustment.adjust(coarse, poses)
+    return [_view(each, pose, depth_scale) for each, pose in zip(fine, poses, strict=True)]
+
+
+def _view(binned: adjustment.Binned, pose: Array, depth_scale: float) -> _View:
+    image, camera = binned
+    if depth_scale != 1:
+        image = image._replace(values=image.values.copy())
+        image.values[DEPTH] *= depth_scale
     incidence = np.empty(image.values.shape[1], np.float32)
     _find_incidence(image, camera.intrinsics, incidence)
     return _View(image, camera, pose, incidence)

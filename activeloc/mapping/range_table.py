@@ -68,7 +68,8 @@ class RangeTable(Shared):
             np.where(gaps <= _ON_PLAN_M, plan.site_of_cell(_SPACING_M)[nearest], off_plan), np.int32
         )
         # Whether a robot could be where the plan ends for want of mapping.
-        self.is_open = bool((off_plan[(gaps > 0) & (gaps < 0.5)] == _UNKNOWN).mean() > 0.05)
+        rim = off_plan[(gaps > 0) & (gaps < 0.5)]
+        self.is_open = not plan.is_whole and bool((rim == _UNKNOWN).mean() > 0.05)
         self.unplaced = _BEYOND if self.is_open else _UNPLACED  # A beam's cost, off the plan.
         ranges = np.empty((len(sites), DIRECTIONS + BEAMS), np.float32)
         starts = (sites - plan.origin) / CELL_M

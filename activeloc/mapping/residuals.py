@@ -35,8 +35,8 @@ def measure_residuals(model: SceneModel, frames: Sequence[Frame], poses: Array) 
         errors = []
         for (frame, pose), nudge in zip(samples, map(pose_of_twist, nudges), strict=True):
             found = model.align(frame, pose @ nudge, Residuals(color_weight=weight))
-            errors.append(min(math.hypot(*(nudge @ found.correction)[:3, 3]), 0.05))
-        return float(np.mean(errors))
+            errors.append(math.hypot(*(nudge @ found.correction)[:3, 3]))
+        return float(np.median(errors))
 
     error = error_m(1.0)
     misleads = error > _HARMLESS_M and error > _CLEARLY * error_m(0.0)

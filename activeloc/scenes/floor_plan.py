@@ -29,6 +29,8 @@ class FloorPlan(Shared):
         self.unknown = frozen(arrays["unknown"] if "unknown" in arrays else self.free & False)
         # The obstacles that cannot have moved. On a plan that does not tell, that is all of them.
         self.walls = frozen(arrays["walls"] if "walls" in arrays else self.clearance <= 0)
+        # Whether a robot keeps to it, so that what is unknown is no place where it could be.
+        self.is_whole = bool(arrays.get("is_whole", False))
 
     @property
     def fingerprint(self) -> str:

@@ -32,6 +32,7 @@ class _Metadata(pydantic.BaseModel, allow_inf_nan=False, defer_build=True):
     mode: Annotated[
         Literal["trinary", "scale", "raw"], pydantic.BeforeValidator(lambda x: str(x).lower())
     ] = "trinary"
+    partial: bool = False  # Our own key, which the map server ignores.
 
 
 def read_ros_map(
@@ -57,8 +58,8 @@ def read_ros_map(
     column, row = np.rint((arrays["origin"] - corner) / CELL_M).astype(int)
     rows, columns = arrays["free"].shape
     unknown = cells[row : row + rows, column : column + columns] == _UNKNOWN
-    storeys = np.array([ground_m], float)
-    return FloorPlan(arrays | {"unknown": unknown, "storeys": storeys, "storey": np.array(0)})
+    arrays |= {"unknown": unknown, "is_whole": np.array(not metadata.partial)}
+    return FloorPlan(arrays | {"storeys": np.array([ground_m], float), "storey": np.array(0)})
 
 
 def write_ros_map(plan: FloorPlan, path: str | Path) -> None:
@@ -77,6 +78,8 @@ def write_ros_map(plan: FloorPlan, path: str | Path) -> None:
         "occupied_thresh": 0.65,
         "free_thresh": 0.196,
     }
+    if plan.unknown.any() and not plan.is_whole:
+        metadata["partial"] = True
     text = yaml.safe_dump(metadata, default_flow_style=None, sort_keys=False, allow_unicode=True)
     with replacing(path) as draft, replacing(image) as image_draft:
         Image.fromarray(_SAVED_SHADES[cells[::-1]]).save(image_draft)

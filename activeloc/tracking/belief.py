@@ -31,7 +31,7 @@ _FEWEST, _MOST_PER_M2, _MOST = 512, 300, 60_000  # Particles.
 _JITTER_M, _JITTER_RAD, _JITTER_SHARE = 0.018, 0.012, 0.04
 _SIGHTING_PARTICLES, _JOINING = 16, 5e-5
 # However well a place matches the model, a room that was never mapped may be its twin.
-_MOST_CREDIT = 2.5
+_CREDIT, _MOST_CREDIT, _CREDIT_SHARE = 2.5, 4.5, 0.7  # The share is of a frame's log odds.
 # An open plan is all mapped, so a place on it that the model does not confirm is soon in doubt.
 _CONFIRMED, _FADING, _DOUBT = 0.7, 0.08, 0.4
 _PLAIN_MATCH = 1.3  # The log odds that any bare wall of the right paint would give.
@@ -110,7 +110,8 @@ class Belief(Shared):
             near, evidence = np.flatnonzero(place.is_near(self.places, *SAME)), min(log_odds, 7)
             if self.table.is_open and evidence > 0:
                 evidence = max(evidence - _PLAIN_MATCH, 0)
-            gains = np.minimum(0.5 * newness * max(evidence, -5), _MOST_CREDIT - credit[near])
+            most = min(max(_CREDIT_SHARE * evidence, _CREDIT), _MOST_CREDIT)
+            gains = np.minimum(0.5 * newness * max(evidence, -5), (most - credit[near]).clip(0))
             weights[near] *= np.exp(gains)
             credit[near] += gains
             if evidence > 0.5:
@@ -118,7 +119,7 @@ class Belief(Shared):
                 exponent = 1.2 * evidence + _TEMPER * self.fit_at(places)
                 share = _JOINING * (60 if self.table.is_open else 1)
                 joining = np.exp(exponent) * newness * (self.astray + _CARRIED) * share
-                parts.append((places, joining, np.full(len(places), min(evidence, _MOST_CREDIT))))
+                parts.append((places, joining, np.full(len(places), min(evidence, most))))
         return self._with(parts, self.astray)
 
     def heard(self, log_likelihood: Callable[[Array], Array]) -> Self:
@@ -142,6 +143,12 @@ class Belief(Shared):
 
     def share_near(self, pose: Array) -> float:
         return float(self.weights @ Pose2D.of(pose).is_near(self.places, *SAME))
+
+    def share_by_scans(self, pose: Array) -> float:
+        weights = self.weights * np.exp(-self.credit.clip(0))
+        return float(weights @ Pose2D.of(pose).is_near(self.places, *SAME)) / (
+            weights.sum() + self.astray
+        )
 
     def chance(self, pose: Array) -> float:
         return self.share_near(pose) + 0.5 * self.astray if self.is_upright(pose) else 0.0

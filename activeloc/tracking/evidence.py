@@ -9,44 +9,11 @@ from activeloc.core.arrays import Array
 from activeloc.geometry.alignment import Alignment
 from activeloc.geometry.planar import Pose2D
 from activeloc.geometry.poses import pose_error
-from activeloc.geometry.track import Track
 from activeloc.tracking.belief import Belief
+from activeloc.tracking.trail import Trail
 from activeloc.tracking.trust import Trust
 
-_MEMORY = 0.8
 _IDENTITY = np.eye(4)
-
-
-class Trail(NamedTuple):
-    """The recent frames that agree with one another, by odometry, on where the camera is."""
-
-    track: Track
-    sums: Array  # Of `terms_of`, fading with each new view.
-
-    def extended(self, track: Track, alignment: Alignment, novelty: float) -> Trail:
-        memory = 1 - (1 - _MEMORY) * novelty
-        return Trail(track, memory * self.sums + novelty * terms_of(alignment))
-
-    @property
-    def log_odds(self) -> float:
-        return self.sums.item(0)
-
-
-def terms_of(alignment: Alignment) -> Array:
-    looks, share = alignment.appearance, alignment.agreement * alignment.seen
-    return np.array(
-        (
-            alignment.log_odds,
-            1,
-            share,
-            alignment.conflict,
-            alignment.occlusion,
-            looks.pattern_match * alignment.seen,
-            looks.pattern_conflict,
-            share * looks.tint_step,
-            share * looks.color_variety,
-        )
-    )
 
 
 class Evidence(NamedTuple):
@@ -78,14 +45,29 @@ class Evidence(NamedTuple):
     shade_step: float
     tint_step: float
     color_variety: float
-    recent_views: float  # The trail's sums.
+    shade_variety: float
+    clash: float
+    exact_color: float
+    exact_light: float
+    texture_match: float
+    texture_conflict: float
+    recent_views: float  # The trail's sums,
+    recent_firm_views: float
+    recent_refutation: float  # and among them that of the log odds under 0.
+    recent_jump: float
     recent_agreement: float
     recent_conflict: float
     recent_occlusion: float
     recent_pattern_match: float
     recent_pattern_conflict: float
+    recent_texture_match: float
+    recent_texture_conflict: float
+    recent_exact_color: float
+    recent_shade_step: float
     recent_tint_step: float
+    recent_clash: float
     recent_color_variety: float
+    reach: float  # Metres from where the trail began. A twin ends at its walls.
     rival: float  # The log odds of the best other pose that was tried, over the estimate's.
     remoteness: float  # Metres from the nearest mapping pose.
     map_error: float  # Metres by which ICP strays from those poses.
@@ -96,6 +78,7 @@ class Evidence(NamedTuple):
     plan_area: float = 0.0  # In square metres. A larger building has more look-alikes.
     elsewhere: float = 0.0  # The belief's share at other places of the plan,
     astray: float = 0.0  # and beyond it.
+    by_scans: float = 0.0  # Its share here, were it not for matches with the model.
     plan_fit: float = 0.0
     tilt: float = 0.0  # Degrees and metres from the camera's nominal mount.
     height: float = 0.0
@@ -125,6 +108,7 @@ def gather(
         alignment.distance_m,
         *looks._replace(gain=abs(looks.gain)),
         *trail.sums[1:].tolist(),
+        trail.reach_m,
         rival,
         trust.remoteness_m(track.pose[:3, 3]),
         trust.residuals.drift_m,
@@ -146,6 +130,7 @@ def on_plan(
         open_plan=float(table.is_open),
         elsewhere=max(1 - belief.astray - belief.share_near(pose), 0.0),
         astray=belief.astray,
+        by_scans=belief.share_by_scans(pose),
         plan_fit=belief.fit_at(np.array([place])).item(),
         tilt=pose_error(pose, nominal)[1],
         height=abs(pose.item(11) - nominal.item(11)),

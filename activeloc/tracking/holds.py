@@ -19,7 +19,7 @@ from activeloc.tracking.trust import Trust
 _WIDTH = 40
 _GLIMPSE, _AMPLE = 0.04, 0.6  # Shares of the view that show the model.
 _FIRM = 0.012  # A spread.
-_TOLERATED = 0.025  # Remoteness times drift, in square metres.
+_TOLERATED = 0.04  # Remoteness times drift, in square metres.
 
 
 def hold_of(model: SceneModel, pose: Array, camera: Camera, range_m: tuple[float, float]) -> float:

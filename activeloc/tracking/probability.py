@@ -22,6 +22,9 @@ _MEASURED_ERRORS = [
     Evidence._fields.index(name) for name in ("trail_translation", "trail_rotation")
 ]
 _MEASURING_SHARE = 0.07  # Of a limit: how finely ICP tells whether an estimate is past it.
+# What kind of map there is cannot be mended, and so is never a reason.
+_OF_THE_MAP = "flatness", "on_plan", "open_plan", "plan_area"
+_OF_ANY_PLAN = (*_OF_THE_MAP, *Evidence._field_defaults)
 _MOST_REASONS = 3
 _WORTH_NAMING = 0.3  # Of the log odds.
 
@@ -70,8 +73,7 @@ def doubts(evidence: Evidence, limits: tuple[float, float]) -> dict[str, float]:
     chances = probabilities(np.vstack([mended, figures]), limits).clip(1e-12, 1 - 1e-12)
     log_odds = np.log(chances / (1 - chances))
     gains = log_odds[:-1] - log_odds[-1]
-    plan = Evidence._fields.index("on_plan")  # What kind of map there is cannot be mended.
-    gains[plan - 1 : plan + 3 if evidence.on_plan else None] = 0
+    gains[np.isin(Evidence._fields, _OF_THE_MAP if evidence.on_plan else _OF_ANY_PLAN)] = 0
     return {
         Evidence._fields[field]: float(figures[field])
         for field in np.argsort(-gains)[:_MOST_REASONS]

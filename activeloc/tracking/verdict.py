@@ -9,13 +9,14 @@ from activeloc.core.arrays import Array
 from activeloc.geometry.alignment import Alignment
 from activeloc.geometry.frame import Frame
 from activeloc.geometry.poses import pose_error
-from activeloc.geometry.track import Track, is_same_pose, novelty
+from activeloc.geometry.track import Track, is_same_pose
 from activeloc.localizers.protocol import Estimate, Sighting
 from activeloc.mapping.model import SceneModel
 from activeloc.tracking import evidence, probability
 from activeloc.tracking.belief import Belief
 from activeloc.tracking.config import TrackerConfig
-from activeloc.tracking.evidence import Evidence, Trail
+from activeloc.tracking.evidence import Evidence
+from activeloc.tracking.trail import Recent, Trail
 from activeloc.tracking.trust import Trust
 
 Reasons = dict[str, float]
@@ -25,6 +26,7 @@ JUDGED_HYPOTHESES = 4
 _IDENTITY = np.eye(4)
 _LEAST_AGREEMENT = 0.02
 _PROMISING = 0.5  # Log odds, under which no rival is worth an alignment.
+_WORTH_A_LOOK_BACK = 1.5
 _RIVAL_WEIGHT = 0.4  # Of the strongest hypothesis's.
 _NO_RIVAL = -6.0
 
@@ -85,13 +87,12 @@ class Judge:
     trust: Trust
     config: TrackerConfig
     trail: Trail | None = None
+    recent: Recent = Recent()  # noqa: RUF009
 
     def moved(self, frame: Frame) -> Judge:
         trail, motion = self.trail, frame.previous_from_current
-        if trail is None:
-            return self
-        trail = None if motion is None else trail._replace(track=trail.track.moved(motion))
-        return dataclasses.replace(self, trail=trail)
+        trail = None if trail is None or motion is None else trail.moved(motion)
+        return dataclasses.replace(self, trail=trail, recent=self.recent.after(frame))
 
     def align(self, frame: Frame, pose: Array) -> Alignment:
         depth_scale = self.trail.track.depth_scale if self._is_on_trail(pose) else 1.0  # type: ignore[union-attr]
@@ -116,15 +117,18 @@ class Judge:
         belief: Belief | None,
     ) -> tuple[Verdict, Judge]:
         """`alignment` is from `align`. `sightings` are the frame's at other poses."""
-        kept, jump_m, newness = self.trail, 0.0, novelty(frame.previous_from_current)
-        if kept and self._is_on_trail(pose):
-            trail = kept.extended(kept.track.corrected(alignment, pose), alignment, newness)
-            kept, jump_m = trail, pose_error(trail.track.pose, kept.track.pose)[0]
+        kept, jump_m, recent = self.trail, 0.0, self.recent
+        is_on_trail = self._is_on_trail(pose)
+        if kept and is_on_trail:
+            track = kept.track.corrected(alignment, pose)
+            jump_m = pose_error(track.pose, kept.track.pose)[0]
+            trail = kept.extended(track, alignment, jump_m, recent)
         else:
-            trail = Trail(Track(pose).corrected(alignment), evidence.terms_of(alignment))
-            # One stray estimate should not wipe out a good trail.
-            is_better = kept is None or trail.log_odds >= kept.log_odds - 1
-            kept = trail if is_better else kept._replace(sums=0.5 * kept.sums)  # type: ignore[union-attr]
+            trail = Trail.of(Track(pose).corrected(alignment), alignment, recent.number)
+        if alignment.log_odds > _WORTH_A_LOOK_BACK:
+            trail = trail.followed_back(recent, self._align_from)
+        # One stray estimate should not wipe out a good trail.
+        kept = kept if kept and not is_on_trail and kept.log_odds - 1 > trail.log_odds else trail
         refined = trail.track.pose
         others = (odds for other, odds in sightings if not is_same_pose(other, refined, 0.7))
         lead = max(others, default=-np.inf) - alignment.log_odds
@@ -134,6 +138,10 @@ class Judge:
             found = evidence.on_plan(found, refined, belief, *mount)
         verdict = Verdict(self.config, {}, alignment, trail.track, found)
         return verdict, dataclasses.replace(self, trail=kept)
+
+    def _align_from(self, frame: Frame, track: Track) -> Alignment:
+        residuals = self.trust.residuals
+        return self.model.align(frame, track.pose, residuals, depth_scale=track.depth_scale)
 
     def _is_on_trail(self, pose: Array) -> bool:
         return self.trail is not None and is_same_pose(pose, self.trail.track.pose, 1.5)

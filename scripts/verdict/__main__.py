@@ -14,27 +14,29 @@ from activeloc.tracking.probability import FOLDER, FORMAT, probabilities
 from scripts.verdict.episodes import CONDITIONS, TRUTH, handheld_rows, robot_rows
 from scripts.verdict.fitting import fit
 
-_FAMILIES = ("home", "home", "home", "lounge", "home", "home", "home")
-_FIRST_SCENE = 100
-_BUILDING_EVERY, _HANDHELD_EVERY, _VALIDATION_EVERY = 19, 11, 8
-_FIRST_KIND = 81
+# Each scene's family and kind, in turn. Validation's stride is prime to their number.
+_SCENES = (
+    *(("home", kind) for kind in ("ideal", "real", "varied", "ideal", "handheld", "real")),
+    ("building", "real"),
+    *(("home", kind) for kind in ("varied", "ideal", "real", "varied", "ideal")),
+    ("lounge", "varied"),
+    ("lounge", "handheld"),
+    ("building", "varied"),
+)
+_FIRST_SCENE, _VALIDATION_EVERY = 100, 7
 _FRAMES = 1800
 
 
 def rows_of(number, folder):
     path = folder / f"{number}.npy"
     if not path.exists():
-        family, frames = _FAMILIES[number % len(_FAMILIES)], _FRAMES
-        if number % _BUILDING_EVERY == _BUILDING_EVERY - 1:
-            family, frames = "building", 3 * _FRAMES
+        family, kind = _SCENES[number % len(_SCENES)]
         name = f"{family}:{_FIRST_SCENE + number}"
-        if number >= _FIRST_KIND:
-            rows = robot_rows(f"home:{_FIRST_SCENE + number}", number, _FRAMES * 2 // 3, True)
-        elif family == "building" or number % _HANDHELD_EVERY != 3:
-            rows = robot_rows(name, number, frames)
-        else:  # Each camera is different, so there are several.
-            seeds = range(3 * number, 3 * number + 3)
-            rows = [row for seed in seeds for row in handheld_rows(name, seed, frames // 2)]
+        if kind == "handheld":  # Each camera is different, so there are several.
+            seeds = range(4 * number, 4 * number + 4)
+            rows = [row for seed in seeds for row in handheld_rows(name, seed, _FRAMES // 3)]
+        else:
+            rows = robot_rows(name, number, _FRAMES, kind)
         np.save(path, np.array(rows, np.float32))
     return np.load(path)
 

@@ -23,8 +23,15 @@ LOCALIZERS = ("sequential", "forest", "forest+icp", "sloppy")
 # The columns that follow the evidence.
 TRUTH = ("metres", "degrees", "localizer", "episode", "dark", "mapping", *CONDITIONS)
 
-_LONGEST = 32
-_SETTLED = 9.0  # A trail's log odds, after which an episode has little more to teach.
+# By the kind of scene: its mapping strengths, plans and looks, and the share of its episodes whose
+# conditions are as its name says.
+_KINDS = {
+    "ideal": ((0.0,), ("exact", "exact", "mapped"), LOOKS[:1], 0.85),
+    "real": ((1.0,), ("walls", "walls", "walls", "mapped"), LOOKS[:1], 0.75),
+    "varied": ((0.0, 0.0, 0.0, 1.0, 1.5), ("exact", "walls", "mapped"), LOOKS + LOOKS[1:3], 0.0),
+}
+_LONGEST, _LONGEST_IN_BUILDINGS = 40, 90
+_SETTLED = 12.0  # A trail's log odds, after which an episode has little more to teach.
 
 
 class Sloppy:
@@ -65,53 +72,61 @@ def _row(fix, true_pose, *facts):
     return (*fix.verdict.evidence, *activeloc.pose_error(fix.pose, true_pose), *facts)
 
 
-def robot_rows(name, seed, frames, is_kind=False):
-    """A kind scene is lit, exactly mapped, and mostly unchanged, as the default env's is."""
+def _is_settled(tracker, needs_reach):
+    trail = tracker._judge.trail
+    return bool(trail and trail.log_odds > _SETTLED and trail.reach_m >= 2 * needs_reach)
+
+
+def robot_rows(name, seed, frames, kind):
     rng = np.random.default_rng(seed)
-    mapping = rng.choice((0.0, 0.0, 1.0, 1.0, 1.5)) * (not is_kind)
+    *options, usual_share = _KINDS[kind]
+    mapping, plan, look = (each[rng.integers(len(each))] for each in options)
+    is_building = name.startswith("building")
     config = activeloc.EnvConfig(
         conditions={"mapping": mapping},
-        floor_plan=("exact", "walls", "mapped", "walls", "exact")[
-            seed % 5 if not is_kind else 2 * (seed % 4 == 1)
-        ],
+        floor_plan=plan,
         observations=activeloc.make_agent("planner").observations,
-        maps={"spacing_m": 0.8},
-        robot=rng.choice([None] * 9 + ["locobot", "stretch", "vacuum"]),
+        maps={"spacing_m": 0.8 + 0.4 * is_building},
+        robot=rng.choice(
+            [None] * (4 if kind == "varied" else 15) + ["locobot", "stretch", "vacuum"]
+        ),
         resolution=(160, 120),
     )
-    scene = prepare_scene(
-        scene_of(name, LOOKS[max(seed % 6 - 2, 0) * (not is_kind)]), config, "sequential"
-    )
+    scene = prepare_scene(scene_of(name, look), config, "sequential")
     world, prior, rows = scene.world, scene.prior_map, []
     cells = np.argwhere(world.plan.free)
     remoteness, _ = KDTree(prior.trust.viewpoints[:, :2]).query(world.plan.centres(cells))
     remote = cells[remoteness >= np.quantile(remoteness, 0.75)]  # Where the look-alikes are.
     for episode in range(frames):
         strengths, is_dark = _draw_conditions(rng), rng.random() < 0.12
-        if is_kind and rng.random() < 0.85:
-            strengths = dict.fromkeys(CONDITIONS, 0.0)
+        if rng.random() < usual_share:
+            strengths = dict.fromkeys(CONDITIONS, float(kind == "real"))
         given = strengths | ({"light": {"dimmest": 0.02, "brightest": 0.02}} if is_dark else {})
         start = world.body.draw_pose(remote if rng.random() < 0.7 else cells, rng)
         wanted = Wanted.of(config.conditions, given)
         simulator = Simulator(world, start, int(rng.integers(2**62)), False, wanted)
         trackers, planner = _trackers(prior, rng), activeloc.make_agent("planner")
         planner.reset(prior.briefing)
-        is_random, carried_at, left = rng.random() < 0.3, rng.integers(1, 100 + 200 * is_kind), 2
+        is_random, carried_at, left = rng.random() < 0.25, rng.integers(1, 200), 2
+        if is_random and rng.random() < 0.7:  # Then `sequential` is not needed, and it costs most.
+            del trackers[0]
+        elif is_building or rng.random() < 0.3:
+            trackers = {0: trackers[0]}
         facts = seed * frames + episode, is_dark, mapping, *strengths.values()
-        for step in range(_LONGEST):
+        for step in range(_LONGEST_IN_BUILDINGS if is_building else _LONGEST):
             fixes = {key: each.update(simulator.frame) for key, each in trackers.items()}
             for key, fix in fixes.items():
                 if fix.verdict.evidence:
                     rows.append(_row(fix, simulator.true_pose, key, *facts))
-            trail = trackers[0]._judge.trail
-            left -= bool(trail and trail.log_odds > _SETTLED)
+            # In a building a good trail may yet be in the wrong corridor.
+            left -= all(_is_settled(each, is_building) for each in trackers.values())
             if left < 0:
                 break
             move = MOVES[rng.choice(("forward", "left", "right"))]
             if not is_random:
                 observation = fixes[0].observation | {"collided": [simulator.collided]}
                 move = ActionSet(config).decode(planner.act(observation))
-            if step == carried_at or (left == 0 and carried_at in range(89, 100)):
+            if step == carried_at or (left == 0 and carried_at in range(180, 200)):
                 simulator.pose2d, left, carried_at = world.body.draw_pose(cells, rng), 4, -1
             simulator.step(move)
         if len(rows) >= frames:

@@ -10,6 +10,7 @@ from activeloc.agents.search import Search
 from activeloc.agents.surroundings import Surroundings
 from activeloc.benchmark.play import play_episode
 from activeloc.envs.env import ActiveLocEnv
+from activeloc.geometry.planar import Pose2D
 from activeloc.mapping.scan import BEAMS, BEARINGS, Scan
 from activeloc.tracking.config import TrackerConfig
 from tests.support import box
@@ -91,3 +92,17 @@ def test_the_nearest_views_cost_what_a_plain_search_finds():
     assert {state: found[state] for state in costs if state != (0, 0, 0)} == pytest.approx(
         {state: cost for state, cost in costs.items() if cost}
     )
+
+
+def test_between_look_alikes_it_turns_to_where_they_differ(two_rooms):
+    """Facing south, both places have the same wall before them. To the east only one has too."""
+    env, agent = planner_env(two_rooms), activeloc.make_agent("planner")
+    agent.reset(env.briefing)
+    agent._around.update(np.zeros(3), wall_ahead(0.7), False)
+    rivals = [(0.5, Pose2D(x, 0.7, -math.pi / 2)) for x in (1.8, 3.6)]
+    views = np.array([(0, 0, turn) for turn in (0.5, math.pi / 2)])
+    same_side, east = agent._differences(views, rivals)
+    assert east > same_side
+    assert not agent._differences(views, [rivals[0]] * 2).any()
+    search = Search(agent._around, env.config.motion)
+    assert agent._best_view(search, rivals) != activeloc.Action.FORWARD

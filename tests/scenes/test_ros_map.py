@@ -4,6 +4,8 @@ import yaml
 from PIL import Image
 
 import activeloc
+from activeloc.mapping.range_table import RangeTable
+from activeloc.scenes.floor_plan import FloorPlan
 from activeloc.scenes.ros_map import read_ros_map, write_ros_map
 from tests.support import FirstPose, handheld_recording, rigid
 
@@ -130,3 +132,12 @@ def test_a_prior_map_takes_a_ros_map_and_gives_it_back(room_path, tmp_path):
     tilted = far @ rigid((25, 0, 0)) @ poses
     with pytest.raises(activeloc.ActiveLocError, match="25° from"):
         activeloc.PriorMap.build(frames, tilted, FirstPose, path)
+
+
+def test_a_robot_keeps_to_a_ros_map_but_not_to_a_plan_that_ends_with_mapping(tmp_path):
+    shades = two_rooms()
+    shades[shades == 0] = 205  # Unknown all round, as behind the walls of any laser map.
+    given = read_ros_map(save(tmp_path, shades), 0.15)
+    write_ros_map(FloorPlan(given.arrays() | {"is_whole": np.array(False)}), tmp_path / "out.yaml")
+    mapped = read_ros_map(tmp_path / "out.yaml", 0.15)
+    assert [RangeTable(each, 1.0, (0.2, 5)).is_open for each in (given, mapped)] == [False, True]

@@ -140,3 +140,23 @@ def test_real_recordings_are_accepted_on_their_own_maps_alone(data):
         assert accepted[(errors <= (0.05, 5)).all(axis=1)].mean() >= 0.7
         assert errors[accepted, 0].max() < 0.1
         assert not any(tracker.update(frame).localized for frame in foreign.frames[::3])
+
+
+def test_a_twin_is_given_away_by_the_frames_before_it(world, tracker):
+    """The last frame is a mapped view either way. Only in a twin did others lead up to it."""
+    here, elsewhere = (Pose2D.of(pose) for pose in world.mapping_poses[[12, -20]])
+    walks = []
+    for place in (here, elsewhere):
+        simulator = Simulator(world, place, 0, with_echo=False)
+        walks.append([(simulator.step(MOVES["left"]), simulator.true_pose) for _ in range(5)])
+    (last, pose), fixes = walks[0][-1], []
+    for walk in walks:
+        judged = answering(tracker.prior_map, pose @ rigid((0, 0, 0), (0, 0, 50)))
+        for frame, _ in walk[:-1]:
+            judged.update(frame)
+        judged._localizer.pose = pose
+        fixes.append(judged.update(last))
+    same, twin = (fix.verdict.evidence for fix in fixes)
+    assert same.agreement == twin.agreement and same.recent_views == twin.recent_views > 3
+    assert twin.recent_refutation > 2 > same.recent_refutation
+    assert fixes[0].localized and fixes[1].probability < 0.5
