@@ -34,6 +34,9 @@ _LINTEL_M = 1.8
 _PANEL_M = 0.4
 _BESIDE_M = 0.12
 _CORNER_M = 0.5
+_FACING_M = 0.1  # What facing another way counts for, per unit of the normal.
+_WALL_M = 0.25  # An obstacle that is thinner than this is a wall.
+_LEAST_ROOM_M, _FILLED = 1.0, 0.55
 _FURNITURE_M = 0.9  # Its height, where only its outline is known.
 _SKY_M = 30.0  # Above the floor. Walls end there until a ceiling cuts them.
 
@@ -104,7 +107,8 @@ def close(model: SceneModel, head_z: float) -> Closure:
         groups.append(_completed(patches, rows, normal, floor, head_z))
         is_left[rows] = False
     if model.ranges:
-        groups += _unseen_walls(patches, model.ranges.plan, floor)
+        seen = np.vstack([quads[kinds == Kind.WALL] for quads, kinds in groups])
+        groups += _unseen_walls(patches, seen, model.ranges.plan, floor)
     planes = np.repeat(np.arange(len(groups)), [len(kinds) for _, kinds in groups])
     clutter = _squares(patches.only(is_left))
     return Closure(
@@ -235,25 +239,84 @@ def _strips(posts: Array, spans: Array) -> Array:
     return np.concatenate([places, spans[:, (0, 0, 1, 1), None]], axis=2)
 
 
-def _unseen_walls(patches: _Patches, plan: FloorPlan, floor: float) -> list[tuple[Array, Array]]:
-    """On the floor plan's outline, wherever nothing was seen. Among low things they are low too."""
+def _unseen_walls(
+    patches: _Patches, seen: Array, plan: FloorPlan, floor: float
+) -> list[tuple[Array, Array]]:
+    """From the floor plan, wherever nothing was seen. `seen` is the (n, 4, 3) walls that were.
+
+    A plan does not tell walls from furniture. So a room that fills most of its rectangle has that
+    for its walls, and the rest of its outline is low.
+    """
     _, regions = cv2.connectedComponents((plan.clearance > 0).astype(np.uint8), connectivity=4)
-    is_open = cv2.dilate((regions == regions[plan.free][0]).astype(np.uint8), None)
-    tree, groups = spatial.KDTree(patches.centres[:, :2]), []
-    for contour in cv2.findContours(is_open, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        outline = (cv2.approxPolyDP(contour, 1.0, closed=True)[:, 0] + 0.5) * CELL_M + plan.origin
-        for start, end in itertools.pairwise([*outline, outline[0]]):
-            posts = np.linspace(start, end, math.ceil(math.dist(start, end) / _PANEL_M) + 1)
-            middles = (posts[:-1] + posts[1:]) / 2
-            is_unseen = tree.query(middles)[0] > _BESIDE_M
-            if is_unseen.any():
-                around = tree.query_ball_point(middles, _CORNER_M)
-                tops = [patches.centres[each, 2].max() if each else np.inf for each in around]
-                is_low = np.less(tops, floor + 1.3 * _FURNITURE_M)
-                spans = floor + np.outer(np.where(is_low, _FURNITURE_M, _SKY_M), (0, 1))
-                kinds = np.where(is_low, Kind.FRONT, Kind.WALL)
-                groups.append((_strips(posts, spans)[is_unseen], kinds[is_unseen]))
+    is_open = (regions == regions[plan.free][0]).astype(np.uint8)
+    contours = cv2.findContours(is_open, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
+    rim = plan.centres(np.vstack(contours)[:, 0, ::-1])
+    high = patches.only(patches.centres[:, 2] > floor + _FURNITURE_M)
+    anything, groups = spatial.KDTree(patches.centres[:, :2]), []
+    # A wall's other side does not count, so which way a patch faces is part of where it is.
+    sides = spatial.KDTree(np.hstack([high.centres[:, :2], _FACING_M * high.normals[:, :2]]))
+
+    def panels(start: Array, end: Array) -> tuple[Array, Array, Array]:
+        """The posts, the middles and the normal. The room is on the left."""
+        along = (end - start) / math.dist(start, end)
+        normal, count = np.array((-along[1], along[0])), math.dist(start, end) / _PANEL_M
+        # An outline runs through the last open cells, and a surface through the next ones.
+        ends = start - CELL_M * (normal + along), end - CELL_M * (normal - along)
+        posts = np.linspace(*ends, math.ceil(count) + 1)
+        return posts, (posts[:-1] + posts[1:]) / 2, normal
+
+    def add(posts: Array, is_kept: Array, is_low: Array) -> None:
+        spans = floor + np.outer(np.where(is_low, _FURNITURE_M, _SKY_M), (0, 1))
+        if is_kept.any():
+            kinds = np.where(is_low, Kind.FRONT, Kind.WALL)
+            groups.append((_strips(posts, spans)[is_kept], kinds[is_kept]))
+
+    is_boxed, walls = np.zeros_like(is_open), [rim[:0]]
+    for corners in _rectangles(is_open, rim, seen, plan):
+        cv2.fillConvexPoly(is_boxed, np.column_stack(plan.cells(corners)[::-1]), 1)
+        for start, end in itertools.pairwise([*corners, corners[0]]):
+            posts, middles, normal = panels(start, end)
+            # Furniture all along a wall makes the rectangle too small, so look behind it too.
+            behind = middles - np.arange(0, _CORNER_M, _BESIDE_M)[:, None, None] * normal
+            facing = np.broadcast_to(_FACING_M * normal, behind.shape)
+            is_unseen = sides.query(np.dstack([behind, facing]))[0].min(axis=0) > _BESIDE_M
+            add(posts, is_unseen & (is_open[plan.cells(middles)] == 0), np.zeros_like(is_unseen))
+            walls.append(np.linspace(posts[0], posts[-1], 8 * len(posts)))
+    boxes = spatial.KDTree(np.vstack(walls))
+    for contour in contours:
+        outline = plan.centres(cv2.approxPolyDP(contour, 1.0, closed=True)[::-1, 0, ::-1])
+        for start, end in itertools.pairwise([*outline, outline[0]] if len(outline) > 1 else []):
+            posts, middles, normal = panels(start, end)
+            around = anything.query_ball_point(middles, _CORNER_M)
+            tops = [patches.centres[each, 2].max() if each else np.inf for each in around]
+            is_thick = is_open[plan.cells(middles - _WALL_M * normal)] == 0
+            is_low = np.less(tops, floor + 1.3 * _FURNITURE_M)
+            is_low |= is_boxed[plan.cells(middles + CELL_M * normal)].astype(bool) & is_thick
+            is_unseen = np.minimum(anything.query(middles)[0], boxes.query(middles)[0]) > _BESIDE_M
+            add(posts, is_unseen, is_low)
     return groups
+
+
+def _rectangles(is_open: Array, rim: Array, seen: Array, plan: FloorPlan) -> Iterator[Array]:
+    """The (4, 2) corners of rooms, anticlockwise. The lintels that were seen part the rooms."""
+    parted = is_open.copy()
+    ends = np.stack(plan.cells(seen[:, :2, :2])[::-1], axis=2).astype(np.int32)
+    cv2.polylines(parted, list(ends), False, 0, 2)
+    count, rooms = cv2.connectedComponents(parted, connectivity=4)
+    for room in range(1, count):
+        points = plan.centres(np.argwhere(rooms == room))
+        middle, size, degrees = cv2.minAreaRect((points - points[0]).astype(np.float32))
+        if min(size) < _LEAST_ROOM_M or len(points) * CELL_M**2 < _FILLED * math.prod(size):
+            continue
+        axes = cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2]
+        own = (rim - points[0] - middle) @ axes.T
+        own = own[(np.abs(own) < np.array(size) / 2 + CELL_M / 2).all(axis=1)]
+        # A doorway juts out of the room, so a side is where most of the outline near it is.
+        bounds = np.outer((-0.5, 0.5), size)
+        for side, axis in np.ndindex(2, 2):
+            if len(near := own[np.abs(own[:, axis] - bounds[side, axis]) < _WALL_M, axis]):
+                bounds[side, axis] = np.median(near)
+        yield bounds[((0, 0), (1, 0), (1, 1), (0, 1)), (0, 1)] @ axes + points[0] + middle
 
 
 def _squares(patches: _Patches) -> Array:
