@@ -20,6 +20,8 @@ PAIRED_M = 1.0  # The farthest apart that two views of a relative pose are.
 SHARPNESS = 20.0  # Turns the likeness of descriptors into log odds.
 _MARGIN = 0.5
 _SCENES_IN_A_BATCH = 4
+_ALIKE = 6
+_VALIDATED_POSES = 4000
 _BLOCK = 2000
 _PAIRS_A_VIEW = 16
 
@@ -68,9 +70,24 @@ def descriptor_objective(
 
 
 def matcher_objective(network: Network, heard: Views, predicted: Views) -> Objective:
-    """Each heard echo must pick, among those predicted in its scene, the one in the same row."""
-    views, rows = Views.joined([heard, predicted]), np.arange(len(heard))
-    pairs = np.column_stack([rows, len(heard) + rows])
+    """Each heard echo must pick, among those predicted in its scene, the one in the same row.
+
+    A map has tens of thousands of poses, and only the few that sound alike are ever mistaken.
+    A random batch seldom holds one, so a batch is made of groups that the network finds alike.
+    """
+    views = Views.joined([heard, predicted])
+    scenes = [np.flatnonzero(heard.scenes == scene) for scene in np.unique(heard.scenes)]
+
+    def pairs(rows: Array) -> Array:
+        return np.stack([rows, len(heard) + rows], axis=-1)
+
+    def draw(batch: int, rng: np.random.Generator) -> Iterator[Array]:
+        if not network.training:  # Validation is against all of a scene, and so never changes.
+            yield from (pairs(rows[None, :_VALIDATED_POSES]) for rows in scenes)
+            return
+        alike = [rows[_most_alike(network, predicted[rows])] for rows in scenes]
+        for groups in _by_scene(alike, alike[0].shape[1])(batch, rng):
+            yield pairs(groups.reshape(len(groups), -1))
 
     def loss(batch: Array, features_of: FeaturesOf) -> torch.Tensor:
         queries, keys = network(features_of(batch.ravel()))
@@ -78,17 +95,27 @@ def matcher_objective(network: Network, heard: Views, predicted: Views) -> Objec
         with torch.autocast(keys.device.type, enabled=False):
             return -(queries @ keys.mT).log_softmax(dim=2).diagonal(dim1=1, dim2=2).mean()
 
-    draw = _by_scene([pairs[heard.scenes == scene] for scene in np.unique(heard.scenes)])
     return Objective(views, len(views), draw, loss, True)
 
 
-def _by_scene(pairs: list[Array]) -> Callable[[int, np.random.Generator], Iterator[Array]]:
-    """Batches of (scenes, pairs, 2) rows. Only negatives from a view's own scene matter."""
+def _most_alike(matcher: Network, views: Views) -> Array:
+    """(n, `_ALIKE`) rows: each view, and those whose keys are nearest to its own."""
+    with torch.no_grad():
+        keys = matcher.eval()(matcher.features(views.columns))[1]
+    matcher.train()
+    count = min(_ALIKE, len(keys))
+    return np.vstack([(own @ keys.T).topk(count).indices.cpu() for own in keys.split(_BLOCK)])
+
+
+def _by_scene(
+    groups: list[Array], pairs_each: int = 1
+) -> Callable[[int, np.random.Generator], Iterator[Array]]:
+    """Batches of (scenes, groups, n) rows. Only negatives from a view's own scene matter."""
 
     def draw(batch: int, rng: np.random.Generator) -> Iterator[Array]:
         while True:
-            chosen = [pairs[each] for each in rng.permutation(len(pairs))[:_SCENES_IN_A_BATCH]]
-            count = min(max(batch // 2 // len(chosen), 1), *map(len, chosen))
+            chosen = [groups[each] for each in rng.permutation(len(groups))[:_SCENES_IN_A_BATCH]]
+            count = min(max(batch // (2 * pairs_each * len(chosen)), 1), *map(len, chosen))
             yield np.array([rng.choice(own, count, replace=False) for own in chosen])
 
     return draw

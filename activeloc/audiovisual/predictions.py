@@ -14,13 +14,7 @@ from activeloc.audiovisual.voting import likeness_of, voted
 from activeloc.core.arrays import Array, pick_fields
 from activeloc.core.parallel import thread_map
 from activeloc.localizers.protocol import Estimate
-from activeloc.mapping.acoustics import (
-    RoomAcoustics,
-    fit_room,
-    for_envelopes,
-    head_height,
-    model_ears,
-)
+from activeloc.mapping.acoustics import RoomAcoustics, expecting_ears, fit_room
 from activeloc.mapping.model import SceneModel
 
 MATCHER = "echo-matcher"
@@ -36,8 +30,7 @@ def predict(
 ) -> dict[str, Array]:
     """The arrays of `Predictions`, from the model and the mapping echoes with their poses."""
     room = fit_room(model, matcher.echo, poses, echoes)
-    echo = for_envelopes(matcher.echo).replace(seed=seed ^ _OWN_SEED)
-    ears = model_ears(model, echo, room, head_height(poses))
+    ears = expecting_ears(model, matcher.echo.replace(seed=seed ^ _OWN_SEED), room, poses)
     if ranges := model.ranges:
         lattice = Lattice.on_plan(ranges.plan, ranges.camera_height_m, density)
     else:

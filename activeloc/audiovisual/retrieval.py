@@ -19,13 +19,7 @@ from activeloc.core.tensors import on_device
 from activeloc.geometry.frame import Frame
 from activeloc.localizers.matching import Landmarks
 from activeloc.localizers.protocol import Estimate, Map
-from activeloc.mapping.acoustics import (
-    fit_room,
-    for_envelopes,
-    head_height,
-    model_ears,
-    simulated_echoes,
-)
+from activeloc.mapping.acoustics import expecting_ears, fit_room, simulated_echoes
 from activeloc.mapping.model import SceneModel
 
 _RETRIEVED = 24
@@ -60,7 +54,7 @@ class EchoRetrieval(AudioVisual):
             (model, added), echo = simulated, self._echo
             room = fit_room(model, echo, poses, echoes)
             if descriptor.reads_envelopes and relative.reads_envelopes:
-                ears = model_ears(model, for_envelopes(echo), room, head_height(poses))
+                ears = expecting_ears(model, echo, room, poses)
                 parts.append({"envelope": expected_envelopes(ears, added)})
             else:
                 parts.append({"echo": simulated_echoes(model, added, echo, room)})

@@ -167,10 +167,11 @@ class Trainer:
 
 def _pretrained(network: Network, schedule: str) -> str | None:
     """The network whose echo encoder this one starts from."""
-    if "echo" not in network.trunks or schedule in ("surround", "ablation", "echo-matcher"):
+    if "echo" not in network.trunks or schedule in ("ablation", "echo-matcher"):
         return None
-    matches = network.reads_envelopes and schedule == "echo-descriptor"
-    return "echo-matcher" if matches else "surround"
+    if network.reads_envelopes and schedule in ("echo-descriptor", "surround"):
+        return "echo-matcher"
+    return None if schedule == "surround" else "surround"
 
 
 def _fine_tuning(phase: Phase) -> Phase:

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import math
+import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -61,11 +62,11 @@ class AvConfig(Options):
     size: SizeName = "standard"
     seed: NonNegativeInt = 0
     echo: EchoConfig = EchoConfig()
-    scenes: Names = ("train", *_scenes("home", 19, 29), *_scenes("lounge", 0, 5))
-    echoes: Annotated[int, Field(ge=64)] = 2500  # In each scene.
+    scenes: Names = ("train", *_scenes("home", 19, 45), *_scenes("lounge", 0, 5))
+    echoes: Annotated[int, Field(ge=64)] = 4000  # In each scene.
     image_scenes: Names = _scenes("home", 0, 7)
     images: Annotated[int, Field(ge=64)] = 800
-    gate_scenes: Names = _scenes("home", 46, 48)  # A gate must see its experts err as in use.
+    gate_scenes: Names = _scenes("home", 46, 49)  # A gate must see its experts err as in use.
     epoch_share: Annotated[float, Field(gt=0, le=100)] = 1.0  # Scales every phase.
     recordings: tuple[Path, ...] = ()  # Posed echoes, or saved `Views`, in place of the scenes.
     start_from: Path | None = None  # The run that recordings fine-tune. By default the shipped one.
@@ -204,13 +205,14 @@ def _heard_columns(echoes: Array, config: AvConfig) -> Columns:
 
 
 def _predicted_columns(model: SceneModel, heard: Columns, config: AvConfig) -> Columns:
-    poses, rng = heard["poses"].copy(), np.random.default_rng(config.seed)
+    poses = heard["poses"].copy()
+    rng = np.random.default_rng([config.seed, zlib.crc32(poses.tobytes())])  # Rays for each scene.
     room = acoustics.fit_room(model, config.echo, poses, heard["echo"])
     turns = rng.uniform(-1, 1, (len(poses), 1)) * math.pi / lattice.HEADINGS
     poses[:, :3, :3] = Rotation.from_euler("z", turns).as_matrix() @ poses[:, :3, :3]
     poses[:, :2, 3] += rng.uniform(-0.5, 0.5, (len(poses), 2)) * lattice.SPACING_M
-    echo = acoustics.for_envelopes(config.echo).replace(seed=rng.integers(2**62))
-    ears = acoustics.model_ears(model, echo, room, acoustics.head_height(poses))
+    echo = config.echo.replace(seed=rng.integers(2**62))
+    ears = acoustics.expecting_ears(model, echo, room, poses)
     columns = {"poses": poses, "envelope": expected_envelopes(ears, poses)}
     if not SIZES[config.size].reads_envelopes:
         columns["echo"] = acoustics.simulated_echoes(model, poses, config.echo, room)
@@ -221,6 +223,9 @@ def _echo_columns(world: World, config: AvConfig) -> Columns:
     poses, side = scattered_poses(world, config.echoes, config.seed), SIZES[config.size].face_side
     heard = record_views(world, poses, ("surround",), side).columns
     heard |= _varied_echoes(world, poses, config)
+    if int(world.scene.fingerprint[:12], 16) % 2:  # A walk leaves rooms unseen, and a survey none.
+        mapping = world.config.mapping.replace(coverage="full")
+        world = World(world.scene, world.config.replace(mapping=mapping))
     return heard | _predicted_columns(model_of(world), heard, config)
 
 

@@ -18,6 +18,7 @@ from activeloc.mapping.model import SceneModel
 from activeloc.scenes.scene import FaceNames, MeshPart, Scene, scene_arrays
 
 _RAYS = 96
+_EXPECTED_RAYS = 192  # With no diffuse sound drawn, the rays are the only noise that is left.
 _OWN_SEED = 0x5EED << 44  # A prediction must not share the random numbers of what it predicts.
 _FITTED_ECHOES = 40
 _ABSORPTIONS = (0.05, 0.12, 0.25, 0.45, 0.7)
@@ -64,11 +65,19 @@ def model_ears(
     echo: EchoConfig,
     room: RoomAcoustics = RoomAcoustics(),
     head_z: float | None = None,
+    rays: int = _RAYS,
 ) -> TracedEchoes:
     """In the closed model. `head_z` is needed only where the model has no floor plan."""
-    config = echo.replace(backend="builtin", folder=None, rays=_RAYS, seed=echo.seed ^ _OWN_SEED)
+    config = echo.replace(backend="builtin", folder=None, rays=rays, seed=echo.seed ^ _OWN_SEED)
     scene, mirrors = _mesh(model, None if model.ranges else head_z, room.ceiling_z)
     return TracedEchoes(scene, config, room.materials(), mirrors)
+
+
+def expecting_ears(
+    model: SceneModel, echo: EchoConfig, room: RoomAcoustics, poses: Array
+) -> TracedEchoes:
+    """For `expected_envelopes`, in a model that was mapped from `poses`."""
+    return model_ears(model, for_envelopes(echo), room, head_height(poses), _EXPECTED_RAYS)
 
 
 def simulated_echoes(

@@ -23,7 +23,9 @@ from activeloc.audiovisual.weights import SHIPPED, network_checksum, new_network
 from activeloc.envs.preparation import prepare_scene
 from activeloc.geometry.planar import Pose2D
 from activeloc.geometry.poses import planar_pose
+from activeloc.geometry.raycast import cast_rays
 from activeloc.localizers.evaluation import query_errors
+from activeloc.mapping.acoustics import model_ears
 
 UNSEEN_HOME = "home:15"
 QUICK = {"simulation": 0.2, "epoch_share": 0.1}
@@ -103,6 +105,19 @@ def test_one_echo_finds_the_place_whatever_the_tracers_seed_or_the_acoustics(uns
     as_mapped = [activeloc.Frame(echo=unseen.sensors.ears.record(each, seed=1)) for each in poses]
     interval = 1.96 * np.sqrt(usual * (1 - usual) / len(poses))
     assert share_within_1_m(as_mapped) == pytest.approx(usual, abs=interval)
+
+
+def test_rooms_that_were_not_mapped_are_closed_by_their_walls_and_not_their_furniture(
+    unseen, prior
+):
+    poses = scattered_poses(unseen, 1000)
+    gaps = np.linalg.norm(poses[:, None, :3, 3] - unseen.mapping_poses[:, :3, 3], axis=2)
+    far = poses[gaps.min(axis=1) > 2]
+    closed, true = (
+        cast_rays(scene.bvh, far[:, :3, 3] + (0, 0, 1.2), far[:, :3, 2], 20)[0]
+        for scene in (model_ears(prior.model, EchoConfig()).scene, unseen.scene)
+    )
+    assert np.mean(np.abs(closed - true) < 0.08) > 0.76  # The plan's bare outline gives 0.71.
 
 
 def test_the_likelihood_is_high_at_the_true_pose(unseen, prior):

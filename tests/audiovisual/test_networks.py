@@ -152,6 +152,19 @@ def test_training_stops_when_validation_does_not_improve_and_keeps_the_best():
     assert opposite.loss(np.arange(64), None).item() == pytest.approx(min(losses), abs=0.03)
 
 
+def test_the_matcher_trains_on_echoes_that_sound_alike_and_validates_on_all():
+    rng, kinds = np.random.default_rng(0), np.arange(120) % 20
+    envelopes = rng.normal(size=(20, 14, 160))[kinds] + 0.01 * rng.normal(size=(120, 14, 160))
+    views = Views(np.tile(np.eye(4), (120, 1, 1)), np.zeros(120), envelope=envelopes)
+    matcher = new_network("echo-matcher", SIZES["standard"], ECHO).train()
+    objective = objectives.matcher_objective(matcher, views, views)
+    heard, predicted = next(objective.draw(24, rng))[0].T
+    assert matcher.training and (predicted == heard + 120).all()
+    assert len(set(heard)) >= 6 and len(set(kinds[heard])) <= 2
+    matcher.eval()
+    assert [each.shape for each in objective.draw(24, rng)] == [(1, 120, 2)]
+
+
 def test_where_matching_fails_the_pose_gate_keeps_the_echos_pose():
     heard, seen = np.tile(np.eye(4), (2, 2, 1, 1))
     heard[:, 0, 3], seen[1, 1, 3] = 0.5, 1
