@@ -15,6 +15,7 @@ from activeloc.localizers.matching import Matcher, two_view_pose
 
 _MATCHERS = {"sift": "activeloc.localizers.matching:RootSift"}
 _LARGEST_MOVE_M = 5.0
+_SURE = 0.7  # In homes that a gate has not learned in, its narrower wins for the image are losses.
 
 
 def make_matcher(name: str) -> Matcher:
@@ -27,10 +28,10 @@ def pose_numbers(poses: Array) -> Array:
     return np.hstack([Rotation.from_matrix(poses[:, :3, :3]).as_rotvec(), shifts])
 
 
-def choose(gate: Network, evidence: Array) -> tuple[Array, Array]:
-    """The gate's choice for each row, and its chance."""
-    chances, choices = gate(on_device(evidence)).softmax(dim=1).cpu().max(dim=1)
-    return choices.numpy(), chances.numpy()
+def prefers_image(gate: Network, evidence: Array) -> tuple[Array, Array]:
+    """The place gate's choice for each row, and the chance that it gives the image."""
+    chances = gate(on_device(evidence)).softmax(dim=1)[:, 1].cpu().numpy()
+    return chances > (_SURE if gate.size.cross_checks else 0.5), chances
 
 
 def regressed_poses(network: Network, views: Views, pairs: Array) -> Array:
@@ -84,5 +85,5 @@ class ExpertPoses(NamedTuple):
 
     def gated(self, gate: Network) -> Array:
         """Where matching fails there is nothing to choose."""
-        choices = choose(gate, self.evidence)[0] * self.has_matched
+        choices = gate(on_device(self.evidence)).argmax(dim=1).cpu().numpy() * self.has_matched
         return self.combinations()[choices, np.arange(len(self.heard))]

@@ -8,7 +8,7 @@ from scipy import special
 
 from activeloc.audio.expectation import expected_envelopes
 from activeloc.audiovisual.base import AudioVisual, mapped_echoes
-from activeloc.audiovisual.gates import choose, make_matcher, pose_numbers
+from activeloc.audiovisual.gates import make_matcher, pose_numbers, prefers_image
 from activeloc.audiovisual.networks import Network
 from activeloc.audiovisual.objectives import PAIRED_M, RIGHT_RETRIEVAL_M, SHARPNESS
 from activeloc.audiovisual.predictions import MATCHER, Predictions, predict
@@ -187,8 +187,8 @@ class GatedRetrieval(EchoRetrieval):
             return None
         hearing = self.hear(echo, frame.pitch)
         sighting = self.sight(frame, hearing)
-        choice, chance = choose(self.network("place-gate"), sighting.evidence[None])
-        return Estimate(sighting.pose, float(chance[0])) if choice[0] else hearing.estimate
+        sees, chance = prefers_image(self.network("place-gate"), sighting.evidence[None])
+        return Estimate(sighting.pose, float(chance[0])) if sees[0] else hearing.estimate
 
     @property
     def _kept(self) -> list[str]:

@@ -120,6 +120,6 @@ SIZES["standard"] = dataclasses.replace(
         "echo-descriptor": (Phase(5, 4e-3, 512, _ECHO),),
         "echo-relative": (Phase(3, 3e-3, 256, _ECHO),),
         "pose-gate": (Phase(30, 3e-3, 128),),
-        "place-gate": (Phase(30, 3e-3, 128),),
+        "place-gate": (Phase(10, 3e-3, 128),),
     },
 )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from activeloc.audiovisual.datasets import for_each_scene, grid_poses
-from activeloc.audiovisual.gates import choose, regressed_poses, relative_errors
+from activeloc.audiovisual.gates import prefers_image, regressed_poses, relative_errors
 from activeloc.audiovisual.networks import Network
 from activeloc.audiovisual.objectives import RIGHT_RETRIEVAL_M
 from activeloc.audiovisual.retrieval import describe
@@ -134,7 +134,7 @@ def place_table(
             ("descriptor", "matcher"), (by_descriptor, *by_matcher), strict=False
         ):
             rows[f"Audio, by the {kind}"] = heard = np.array([each.echo_m for each in trials])
-            sees = choose(gate, np.array([each.evidence for each in trials]))[0]
+            sees = prefers_image(gate, np.array([each.evidence for each in trials]))[0]
             rows[f"Gated, with the {kind}"] = np.where(sees, rows["NetVLAD"], heard)
         is_lit, is_high = ~split.is_dark, _overlaps(split) >= _HIGH_OVERLAP
         groups = [is_lit, is_lit & is_high, is_lit & ~is_high, ~is_lit]

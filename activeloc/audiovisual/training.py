@@ -57,6 +57,7 @@ _CLUSTERED_IMAGES = 300
 _PRECISE_M = 0.25
 _FAIR_DEG = 10.0
 _FEW_MATCHES = 20
+_HELD_GATE_SCENES = slice(2, None, 4)  # A query is in several trials, so rows would share it.
 _FINE_TUNED = "echo-matcher", "echo-descriptor", "echo-relative"
 
 
@@ -162,7 +163,8 @@ class Trainer:
         for expert in ("echo-relative", *of_places * (try_experts is _try_places)):
             self.network(expert)
         work = functools.partial(try_experts, self.config, self.weights)
-        return split(for_each_scene(work, self.config.gate_scenes, "Trying the experts"))
+        tried = for_each_scene(work, self.config.gate_scenes, "Trying the experts")
+        return split(tried, _HELD_GATE_SCENES)
 
 
 def _pretrained(network: Network, schedule: str) -> str | None:

@@ -98,9 +98,9 @@ class Part(NamedTuple):
         return all(_PREDICTED + "poses" in own for own in self.scenes)
 
 
-def split(scenes: list[Columns]) -> tuple[Part, Part]:
-    """Every twelfth scene validates or, where there are few, one end of each."""
-    if held := scenes[_HELD_SCENES]:
+def split(scenes: list[Columns], validating: slice = _HELD_SCENES) -> tuple[Part, Part]:
+    """Some scenes validate or, where there are too few, one end of each."""
+    if held := scenes[validating]:
         return Part([own for own in scenes if not any(own is each for each in held)]), Part(held)
     parts: tuple[Part, Part] = Part([]), Part([])
     for own in scenes:
