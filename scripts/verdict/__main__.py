@@ -54,14 +54,15 @@ def score(rows, network):
     )
     error = expected_error(curve([tally(chances, is_right)]))
     stops = chances >= StoppingConfig().probability
+    loss = -np.log(np.where(is_right, chances, 1 - chances).clip(1e-5)).mean()
     return (
         f"{len(rows)} frames: precision {is_right[stops].mean():.2%}, recall "
-        f"{stops[is_right].mean():.1%}, calibration error {error:.1%}"
+        f"{stops[is_right].mean():.1%}, calibration error {error:.1%}, log loss {loss:.4f}"
     )
 
 
-def main(folder: Path, scenes: int = 125, hold_out: bool = False, workers: int = -1):
-    """FOLDER keeps the frames. --hold-out trains without each condition, and ships nothing."""
+def main(folder: Path, scenes: int = 90, hold_out: bool = False, workers: int = -1):
+    """FOLDER keeps the frames. --hold-out trains on less, and ships nothing."""
     folder.mkdir(parents=True, exist_ok=True)
     jobs = (joblib.delayed(rows_of)(number, folder) for number in range(scenes))
     parts = joblib.Parallel(workers)(jobs)
@@ -70,6 +71,9 @@ def main(folder: Path, scenes: int = 125, hold_out: bool = False, workers: int =
     training = np.vstack(parts)
     network = fit(*split(training)[:2])
     print(f"Trained on {len(training)} frames. Validation:", score(validation, network))
+    for stride in (2, 4) if hold_out else ():
+        fewer = fit(*split(np.vstack(parts[::stride]))[:2])
+        print(f"With 1/{stride} of the scenes: {score(validation, fewer)}", flush=True)
     if not hold_out:
         write_stored(FOLDER, FORMAT, {"evidence": Evidence._fields}, network)
     for name in ("dark", "mapping", *CONDITIONS) if hold_out else ():

@@ -6,8 +6,9 @@ import torch
 from activeloc.tracking.evidence import Evidence
 from activeloc.tracking.probability import inputs_of, log_limits_of, logits_of
 
-_MEMBERS, _WIDTHS = 4, (48, 32)
-_STEPS, _BATCH = 9000, 512
+_MEMBERS, _WIDTHS = 6, (48, 32)
+_STEPS, _BATCH = 8000, 256
+_REPEATS = 4  # Of the frames that are hard to judge. The others weigh that much more.
 _OF_A_SCENE = "map_error", "flatness", "plan_area"
 _SAME_PLACE = 0.6, 20.0  # Metres and degrees.
 
@@ -39,9 +40,12 @@ def fit(figures, errors, steps=_STEPS):
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, total_steps=steps)
     noise = torch.Generator().manual_seed(0)
     # A figure that is the same throughout a scene must not serve to recognize the scene.
-    blur = torch.tensor([0.35 if name in _OF_A_SCENE else 0.04 for name in Evidence._fields])
+    blur = torch.tensor([0.5 if name in _OF_A_SCENE else 0.08 for name in Evidence._fields])
+    named = Evidence(*figures.T)
+    is_hard = (errors <= _SAME_PLACE).all(axis=1) | (named.agreement > 0.5) & (named.spread < 0.1)
+    pool = np.repeat(np.arange(len(inputs)), np.where(is_hard, _REPEATS, 1))
     for _ in range(steps):
-        rows = rng.integers(len(inputs), size=(_MEMBERS, _BATCH))
+        rows = rng.choice(pool, (_MEMBERS, _BATCH))
         # Mostly the usual limits, and enough others that a user may change them.
         limits = np.exp(
             rng.uniform(-1.2, 2, (*rows.shape, 2)) * (rng.random((*rows.shape, 1)) < 0.4)
@@ -52,6 +56,7 @@ def fit(figures, errors, steps=_STEPS):
         is_here = (errors[rows] <= _SAME_PLACE).all(axis=-1, keepdims=True)
         wanted = torch.tensor(np.dstack([is_here, errors[rows] <= limits])).float()
         weights = torch.tensor(np.dstack([np.ones_like(is_here), is_here, is_here])).float()
+        weights *= torch.tensor(np.where(is_hard[rows], 1, _REPEATS)[..., None])
         loss = torch.nn.functional.binary_cross_entropy_with_logits(
             logits_of(batch, layers, log_limits), wanted, weights
         )
