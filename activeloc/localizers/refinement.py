@@ -23,7 +23,7 @@ _DOCUMENT = "refinement.json"
 _INHERITED = "reset", "scene_coordinates", "flaws", "log_likelihood", "room", "save", "load"
 _RANKED = 3
 _RIVAL_SHARE = 0.5
-_LAGGING = 1.35  # Times a Kinect's usual misfit.
+_LAGGING_MISFIT, _LAGGING_M = 1.2, 0.012  # Times a Kinect's usual misfit, and ICP's usual drift.
 
 
 class ModelWrapper:
@@ -124,6 +124,8 @@ class IcpRefined(ModelWrapper):
             best = self.polished(frame, scored[0][1])
             # Mapping frames whose depth lags their colour fit their own model badly. ICP then
             # tells the right place, but follows the depth to where the camera was.
-            is_lagging = self._residuals.depth > _LAGGING and is_same_pose(proposals[0], best, 1.5)
+            usual = self._residuals
+            is_lagging = usual.depth > _LAGGING_MISFIT and usual.drift_m > _LAGGING_M
+            is_lagging = is_lagging and is_same_pose(proposals[0], best, 1.5)
             scored[0] = scored[0][0], proposals[0] if is_lagging else best
         return ranked_estimate(scored)

@@ -74,6 +74,8 @@ def place_recording(
         raise ConfigError(
             f"{len(rows)} of the {len(frames)} new frames localize on the map, and {_LEAST_FIXES} "
             "are needed to place them. Record some of what is mapped already."
+            + " Poses that drift from frame to frame also keep them from it."
+            * (poses is not None)
         )
     if poses is None:
         return Placement(ChosenFrames((frames, rows)), track.poses[rows], len(rows))

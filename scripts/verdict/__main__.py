@@ -24,6 +24,7 @@ _SCENES = (
     ("building", "varied"),
 )
 _FIRST_SCENE, _VALIDATION_EVERY = 100, 7
+_FIRST_TWINS = 90
 _FRAMES = 1800
 
 
@@ -32,12 +33,17 @@ def rows_of(number, folder):
     if not path.exists():
         family, kind = _SCENES[number % len(_SCENES)]
         name = f"{family}:{_FIRST_SCENE + number}"
-        if kind == "handheld":  # Each camera is different, so there are several.
+        if number >= _FIRST_TWINS:  # Few frames of the others can be mistaken for another place.
+            name = f"home:{_FIRST_SCENE + number}"
+            rows = robot_rows(
+                name, number, _FRAMES // 2, ("real", "real", "ideal")[number % 3], True
+            )
+        elif kind == "handheld":  # Each camera is different, so there are several.
             seeds = range(4 * number, 4 * number + 4)
             rows = [row for seed in seeds for row in handheld_rows(name, seed, _FRAMES // 3)]
         else:
             rows = robot_rows(name, number, _FRAMES, kind)
-        np.save(path, np.array(rows, np.float32))
+        np.save(path, np.array(rows, np.float32).reshape(-1, len(Evidence._fields + TRUTH)))
     return np.load(path)
 
 
@@ -61,7 +67,7 @@ def score(rows, network):
     )
 
 
-def main(folder: Path, scenes: int = 90, hold_out: bool = False, workers: int = -1):
+def main(folder: Path, scenes: int = 241, hold_out: bool = False, workers: int = -1):
     """FOLDER keeps the frames. --hold-out trains on less, and ships nothing."""
     folder.mkdir(parents=True, exist_ok=True)
     jobs = (joblib.delayed(rows_of)(number, folder) for number in range(scenes))

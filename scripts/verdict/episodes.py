@@ -13,6 +13,7 @@ from activeloc.envs.preparation import prepare_scene
 from activeloc.geometry.planar import Pose2D
 from activeloc.geometry.poses import pose_of_twist, tilted
 from activeloc.localizers.refinement import IcpRefined
+from activeloc.scenes.generated.families import layout_of
 from activeloc.sim.conditions import Conditions, Strengths, Wanted
 from activeloc.sim.simulator import Simulator
 from activeloc.sim.world import World
@@ -31,6 +32,7 @@ _KINDS = {
     "varied": ((0.0, 0.0, 0.0, 1.0, 1.5), ("exact", "walls", "mapped"), LOOKS + LOOKS[1:3], 0.0),
 }
 _LONGEST, _LONGEST_IN_BUILDINGS = 40, 90
+_ROOM_M = 1.8
 _SETTLED = 12.0  # A trail's log odds, after which an episode has little more to teach.
 
 
@@ -77,7 +79,18 @@ def _is_settled(tracker, needs_reach):
     return bool(trail and trail.log_odds > _SETTLED and trail.reach_m >= 2 * needs_reach)
 
 
-def robot_rows(name, seed, frames, kind):
+def _twin_bedrooms(name, config):
+    """Their middles, if the mapping walk enters one and misses another."""
+    layout = layout_of(name)
+    lamps = [each for each in layout.lamps if layout.rooms[each.rooms[0]] == "bedroom"]
+    middles = [*{each.rooms[0]: each.position[:2] for each in lamps}.values()]
+    if len(middles) < 2:
+        return []
+    gaps, _ = KDTree(World(name, config).mapping_poses[:, :2, 3]).query(middles)
+    return middles if gaps.min() < _ROOM_M < gaps.max() else []
+
+
+def robot_rows(name, seed, frames, kind, in_twins=False):
     rng = np.random.default_rng(seed)
     *options, usual_share = _KINDS[kind]
     mapping, plan, look = (each[rng.integers(len(each))] for each in options)
@@ -92,11 +105,16 @@ def robot_rows(name, seed, frames, kind):
         ),
         resolution=(160, 120),
     )
+    if in_twins and not (twins := _twin_bedrooms(name, config)):
+        return []
     scene = prepare_scene(scene_of(name, look), config, "sequential")
     world, prior, rows = scene.world, scene.prior_map, []
     cells = np.argwhere(world.plan.free)
     remoteness, _ = KDTree(prior.trust.viewpoints[:, :2]).query(world.plan.centres(cells))
     remote = cells[remoteness >= np.quantile(remoteness, 0.75)]  # Where the look-alikes are.
+    if in_twins:
+        gaps, _ = KDTree(twins).query(world.plan.centres(cells))
+        cells = remote = cells[gaps < max(_ROOM_M, gaps.min() + 0.5)]
     for episode in range(frames):
         strengths, is_dark = _draw_conditions(rng), rng.random() < 0.12
         if rng.random() < usual_share:

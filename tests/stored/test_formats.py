@@ -109,7 +109,8 @@ def test_a_training_checkpoint_has_its_moments():
 
 def test_an_audio_visual_run_its_network_and_its_checkpoint(tmp_path):
     pytest.importorskip("torch")
-    from activeloc.audiovisual import gates, loop, objectives, sizes, training, weights
+    from activeloc.audiovisual import loop, objectives, sizes, training, weights
+    from activeloc.core.tensors import on_device
 
     config, evidence = (
         training.stored_config(V1 / "av-run"),
@@ -125,7 +126,8 @@ def test_an_audio_visual_run_its_network_and_its_checkpoint(tmp_path):
         checkpoint=shutil.copytree(V1 / "av-checkpoint", tmp_path / "checkpoint"),
     )
     for gate in (weights.load_network(V1 / "av-run", "pose-gate"), resumed):
-        assert gates.choose(gate, evidence[:12])[0].tolist() == EXPECTED["av-network"]["choices"]
+        choices = gate(on_device(evidence[:12])).argmax(dim=1)
+        assert choices.tolist() == EXPECTED["av-network"]["choices"]
 
 
 def test_an_episode_set_keeps_the_frame_of_a_mesh_that_is_now_levelled():

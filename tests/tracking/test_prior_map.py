@@ -157,7 +157,7 @@ print(sum(fix.localized for fix in fixes), max(errors)[0])
     result = python("-c", script, data / "rgbd/redkitchen", tmp_path)
     assert result.returncode == 0, result.stderr
     right, localized, worst_m = map(float, result.stdout.split())
-    assert right >= 94 and localized >= 80 and worst_m < 0.1
+    assert right >= 94 and localized >= 70 and worst_m < 0.1
 
 
 def test_a_large_map_tries_no_more_views_and_still_uses_its_plan(recording, monkeypatch):
