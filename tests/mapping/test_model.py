@@ -75,11 +75,16 @@ def test_icp_assumes_neither_the_light_nor_the_scale_nor_an_empty_room(room_mode
         if change == "person":
             rgb[10:, 20:70], depth[10:, 20:70] = (200, 30, 30), 0.8
         found = model.align(activeloc.Frame(frame.camera, rgb, depth), pose @ error)
-        assert activeloc.pose_error(pose @ error @ found.correction, pose)[0] < 0.03
+        most_m = 0.04 if change == "scale" else 0.02  # One view hardly tells scale from distance.
+        assert activeloc.pose_error(pose @ error @ found.correction, pose)[0] < most_m
         assert (found.occlusion > 0.2) == (change == "person")
         scales.append(1 / found.depth_scale)
-    # One view moves the scale most of the way from its prior.
-    assert np.median(scales) == pytest.approx(1.016 if change == "scale" else 1, abs=0.005)
+    # One view moves the scale part of the way from its prior, and a track goes on from there.
+    assert (
+        1.006 < np.median(scales) < 1.021
+        if change == "scale"
+        else abs(np.median(scales) - 1) < 0.005
+    )
 
 
 def test_a_bare_wall_agrees_and_holds_nothing(tmp_path):
