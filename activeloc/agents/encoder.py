@@ -8,7 +8,7 @@ from activeloc.agents.policy_inputs import PolicySpec
 from activeloc.core.errors import ConfigError
 from activeloc.core.extras import import_extra
 
-torch = import_extra("torch", "learn")
+import_extra("torch", "learn")
 
 from activeloc.agents.network import Encoder  # noqa: E402
 

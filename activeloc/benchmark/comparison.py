@@ -11,8 +11,8 @@ from activeloc.tracking.config import without_retired
 
 _FIGURES = {
     "Accuracy": lambda each: each.own.success,
-    "Right stops": lambda each: each.own.stopped and each.own.success,
-    "False stops": lambda each: each.own.stopped and not each.own.success,
+    "Right stops": metrics.is_right_stop,
+    "False stops": metrics.is_false_stop,
     "≤ 20": lambda each: metrics.solved_by(each, 20),
 }
 

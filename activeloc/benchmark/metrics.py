@@ -25,6 +25,14 @@ def is_within(episode: Episode, metres: float, degrees: float) -> bool:
     )
 
 
+def is_right_stop(episode: Episode) -> bool:
+    return episode.own.stopped and episode.own.success
+
+
+def is_false_stop(episode: Episode) -> bool:
+    return episode.own.stopped and not episode.own.success
+
+
 def solved_by(episode: Episode, budget: int) -> bool:
     """Whether the run's stop rule stopped the episode, rightly, within that many steps."""
     return episode.default.stopped and episode.default.success and episode.default.steps <= budget
@@ -72,8 +80,8 @@ def summarize(episodes: ByScene) -> dict[str, Any]:
         "steps_all": _mean([each.steps for each in own]),
         "median_position_error": _median([each.position_error for each in own]),
         "median_rotation_error": _median([each.rotation_error for each in own]),
-        "right_stops": _mean([each.stopped and each.success for each in own]),
-        "false_stops": _mean([each.stopped and not each.success for each in own]),
+        "right_stops": _mean([is_right_stop(each) for scene in episodes for each in scene]),
+        "false_stops": _mean([is_false_stop(each) for scene in episodes for each in scene]),
         "stop_precision": _mean([each.success for each in default if each.stopped]),
         "stop_recall": _ratio(
             sum(each.accepted_estimates for each in default),

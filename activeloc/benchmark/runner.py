@@ -94,7 +94,7 @@ def run_benchmark(
         )
         results.remember(episode_set, localizers)
         if out is not None and stored is not None:
-            results.save(out, episode_set)
+            results.save(out)
             stored.drop_plugins(_in_order(plan))
     return results
 

@@ -77,7 +77,9 @@ def _views(frames: Sequence[Frame], poses: Array) -> list[_View]:
 
     fine, coarse = zip(*thread_map(read, range(len(frames)), "Reading"), strict=True)
     poses, depth_scale = adjustment.adjust(coarse, poses)
-    return [_view(each, pose, depth_scale) for each, pose in zip(fine, poses, strict=True)]
+    return thread_map(
+        lambda row: _view(fine[row], poses[row], depth_scale), range(len(fine)), "Reading"
+    )
 
 
 def _view(binned: adjustment.Binned, pose: Array, depth_scale: float) -> _View:
