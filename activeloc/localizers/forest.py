@@ -170,8 +170,9 @@ def _sample_frame(
 
 def _cluster(samples: Array, leaves: Array) -> tuple[Array, Array]:
     """The leaves of one tree that samples reach, and their modes."""
-    order = np.argsort(leaves, kind="stable")
-    used, sizes = np.unique(leaves, return_counts=True)
+    counts = np.bincount(leaves)
+    order = np.argsort(leaves.astype(np.min_scalar_type(len(counts))), kind="stable")  # By radix.
+    used, sizes = np.flatnonzero(counts), counts[counts > 0]
     clusters = np.zeros((len(used), 8, WIDTH), np.float32)
     fill_leaves(samples, order, np.concatenate([[0], sizes.cumsum()]), clusters)
     # A mode's colour varies as its own samples do, drawn towards the whole scene's variance.

@@ -32,6 +32,7 @@ _CLUSTERS = 8 * WIDTH
 _CLUSTER_MEMORY = 8 * _CLUSTERS
 _CLUSTER_RADIUS_M = 0.13
 _SAMPLES_PER_LEAF = 512
+_PREFETCHED = 12
 _NORMAL_STEP = 3
 _UNKNOWN_DEPTH_M = 100.0
 _CONFIRMED = 4  # With fewer modes of a pixel's very colour, the light on it may have changed.
@@ -137,7 +138,10 @@ def fill_leaves(samples: Array, order: Array, starts: Array, modes: Array) -> No
     sizes, scatters = 6 * _CLUSTERS, 7 * _CLUSTERS
     for leaf in range(len(starts) - 1):
         count, size = 0, starts[leaf + 1] - starts[leaf]
-        for index in range(starts[leaf], starts[leaf + 1], 1 + size // _SAMPLES_PER_LEAF):
+        stride = 1 + size // _SAMPLES_PER_LEAF
+        for index in range(starts[leaf], starts[leaf + 1], stride):
+            ahead = min(index + _PREFETCHED * stride, len(order) - 1)
+            lanes.prefetch(samples, order[ahead] * samples.shape[1])
             cluster = _nearest_cluster(clusters, count, row(samples, order[index]))
             if cluster < 0:
                 if count == _CLUSTERS:

@@ -1,5 +1,6 @@
 """A scene taken apart into a shell that stays, and props that can be put anywhere in it."""
 
+import functools
 import itertools
 from collections.abc import Mapping
 from typing import Any
@@ -78,15 +79,23 @@ def _textures_of(scene: Scene) -> dict[str, Array]:
     return {"texels": scene.surface.texels, "mipmap_starts": scene.surface.mipmap_starts}
 
 
-def _prop_arrays(scene: Scene, floor_z: float | None) -> dict[str, Array]:
+@functools.cache
+def _extras() -> tuple[Scene, Array, Array]:
+    """The things and people that any scene may get, each face's owner, and which are people."""
     from activeloc.scenes.generated.extras import extras_layout
     from activeloc.scenes.generated.meshing import mesh_of
+
+    layout = extras_layout()
+    parts, owners = mesh_of(layout, by_thing=True)
+    extras = Scene("extras", scene_arrays(parts, np.eye(4)))  # They need no texture but white.
+    return extras, owners, np.array([thing.kind == "person" for thing in layout.things])
+
+
+def _prop_arrays(scene: Scene, floor_z: float | None) -> dict[str, Array]:
     from activeloc.scenes.movables import movable_things, outline_of
 
     things = np.full(len(scene.faces), FIXED) if floor_z is None else movable_things(scene, floor_z)
-    layout = extras_layout()
-    parts, extra_things = mesh_of(layout, by_thing=True)
-    extras = Scene("extras", scene_arrays(parts, np.eye(4)))  # They need no texture but white.
+    extras, extra_things, is_person = _extras()
 
     models: list[dict[str, Array]] = []
     home: list[Any] = []
@@ -127,7 +136,7 @@ def _prop_arrays(scene: Scene, floor_z: float | None) -> dict[str, Array]:
         "roots": roots,
         "sizes": (sizes + _MARGIN_M * np.array((1, 1, -1, 1))).astype(np.float32),
         "home": np.reshape(home, (-1, 4)).astype(float),
-        "is_person": np.array([thing.kind == "person" for thing in layout.things]),
+        "is_person": is_person,
         "taken": np.flatnonzero(things != FIXED),
     }
 
