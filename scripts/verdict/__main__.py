@@ -8,6 +8,7 @@ import typer
 
 from activeloc.benchmark.calibration import curve, expected_error, tally
 from activeloc.core.storage import write_stored
+from activeloc.scenes.generated.families import layout_of
 from activeloc.tracking.config import StoppingConfig
 from activeloc.tracking.evidence import Evidence
 from activeloc.tracking.probability import FOLDER, FORMAT, probabilities
@@ -16,33 +17,39 @@ from scripts.verdict.fitting import fit
 
 # Each scene's family and kind, in turn. Validation's stride is prime to their number.
 _SCENES = (
-    *(("home", kind) for kind in ("ideal", "real", "varied", "ideal", "handheld", "real")),
+    *(("home", kind) for kind in ("ideal", "real", "varied", "handheld")),
+    *(("twins", kind) for kind in ("ideal", "real", "unlit")),
+    ("hall", "unlit"),
     ("building", "real"),
-    *(("home", kind) for kind in ("varied", "ideal", "real", "varied", "ideal")),
+    *(("home", kind) for kind in ("ideal", "real", "unlit")),
+    *(("twins", kind) for kind in ("ideal", "real")),
     ("lounge", "varied"),
     ("lounge", "handheld"),
-    ("building", "varied"),
+    ("hall", "varied"),
+    ("building", "unlit"),
 )
-_FIRST_SCENE, _VALIDATION_EVERY = 100, 7
-_FIRST_TWINS = 90
-_FRAMES = 1800
+_FIRST_SCENE, _VALIDATION_EVERY = 2000, 7
+_TRIES = 20  # Numbers that are set aside for each scene. Few homes have twins.
+_FRAMES = 1000
 
 
 def rows_of(number, folder):
     path = folder / f"{number}.npy"
     if not path.exists():
-        family, kind = _SCENES[number % len(_SCENES)]
-        name = f"{family}:{_FIRST_SCENE + number}"
-        if number >= _FIRST_TWINS:  # Few frames of the others can be mistaken for another place.
-            name = f"home:{_FIRST_SCENE + number}"
-            rows = robot_rows(
-                name, number, _FRAMES // 2, ("real", "real", "ideal")[number % 3], True
-            )
+        (family, kind), first = _SCENES[number % len(_SCENES)], _FIRST_SCENE + _TRIES * number
+        if family == "twins":
+            names = (f"home:{each}" for each in range(first, first + _TRIES))
+            tried = (robot_rows(name, number, _FRAMES, kind, in_twins=True) for name in names)
+            rows = next(filter(None, tried), [])
         elif kind == "handheld":  # Each camera is different, so there are several.
-            seeds = range(4 * number, 4 * number + 4)
+            seeds, name = range(4 * number, 4 * number + 4), f"{family}:{first}"
             rows = [row for seed in seeds for row in handheld_rows(name, seed, _FRAMES // 3)]
+        elif family == "building":  # The smallest of a few, as a large one takes minutes to map.
+            names = [f"building:{each}" for each in range(first, first + 3)]
+            name = min(names, key=lambda each: len(layout_of(each).solids))
+            rows = robot_rows(name, number, 2 * _FRAMES, kind)
         else:
-            rows = robot_rows(name, number, _FRAMES, kind)
+            rows = robot_rows(f"{family}:{first}", number, _FRAMES, kind)
         np.save(path, np.array(rows, np.float32).reshape(-1, len(Evidence._fields + TRUTH)))
     return np.load(path)
 

@@ -2,6 +2,8 @@
 
 import dataclasses
 import math
+import tempfile
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -17,6 +19,7 @@ from activeloc.scenes.generated.families import layout_of
 from activeloc.sim.conditions import Conditions, Strengths, Wanted
 from activeloc.sim.simulator import Simulator
 from activeloc.sim.world import World
+from scripts.verdict.halls import hall_layout, write_laser_map
 from scripts.verdict.scenes import LOOKS, scene_of
 
 CONDITIONS = ("light", "camera", "depth", "mount", "motion", "furniture", "people")
@@ -29,11 +32,12 @@ TRUTH = ("metres", "degrees", "localizer", "episode", "dark", "mapping", *CONDIT
 _KINDS = {
     "ideal": ((0.0,), ("exact", "exact", "mapped"), LOOKS[:1], 0.85),
     "real": ((1.0,), ("walls", "walls", "walls", "mapped"), LOOKS[:1], 0.75),
+    "unlit": ((0.0,), ("exact", "exact", "walls", "mapped"), LOOKS[1:] + LOOKS[1:2] * 2, 0.8),
     "varied": ((0.0, 0.0, 0.0, 1.0, 1.5), ("exact", "walls", "mapped"), LOOKS + LOOKS[1:3], 0.0),
 }
-_LONGEST, _LONGEST_IN_BUILDINGS = 40, 90
+_LONGEST, _LONGEST_IN_BUILDINGS = 50, 100
 _ROOM_M = 1.8
-_SETTLED = 12.0  # A trail's log odds, after which an episode has little more to teach.
+_SURE = 0.992  # The shipped network's probability at which an episode has no more to teach.
 
 
 class Sloppy:
@@ -52,14 +56,12 @@ class Sloppy:
         return activeloc.Estimate(estimate.pose @ pose_of_twist(error))
 
 
-def _trackers(prior, rng):
-    """By their numbers in `LOCALIZERS`: `sequential`, and one other that sees the same frames."""
+def _tracker(prior, number, rng):
+    """By its number in `LOCALIZERS`."""
     refined = object.__new__(IcpRefined)
     vars(refined).update(vars(prior.localizer))
-    number = rng.choice((1, 1, 1, 2, 3))
-    other = {1: prior.localizer.inner, 2: refined, 3: Sloppy(refined, rng)}[number]
-    twin = dataclasses.replace(prior, localizer=other)
-    return {0: activeloc.Tracker(prior), number: activeloc.Tracker(twin, observations=["collided"])}
+    localizers = prior.localizer, prior.localizer.inner, refined, Sloppy(refined, rng)
+    return activeloc.Tracker(dataclasses.replace(prior, localizer=localizers[number]))
 
 
 def _draw_conditions(rng):
@@ -72,11 +74,6 @@ def _draw_conditions(rng):
 
 def _row(fix, true_pose, *facts):
     return (*fix.verdict.evidence, *activeloc.pose_error(fix.pose, true_pose), *facts)
-
-
-def _is_settled(tracker, needs_reach):
-    trail = tracker._judge.trail
-    return bool(trail and trail.log_odds > _SETTLED and trail.reach_m >= 2 * needs_reach)
 
 
 def _twin_bedrooms(name, config):
@@ -95,11 +92,14 @@ def robot_rows(name, seed, frames, kind, in_twins=False):
     *options, usual_share = _KINDS[kind]
     mapping, plan, look = (each[rng.integers(len(each))] for each in options)
     is_building = name.startswith("building")
+    folder = tempfile.TemporaryDirectory()
+    if name.startswith("hall") and plan != "mapped" and rng.random() < 0.6:
+        plan = write_laser_map(hall_layout(int(name.partition(":")[2])), Path(folder.name))
     config = activeloc.EnvConfig(
         conditions={"mapping": mapping},
         floor_plan=plan,
         observations=activeloc.make_agent("planner").observations,
-        maps={"spacing_m": 0.8 + 0.4 * is_building},
+        maps={"spacing_m": 1.2 if is_building or name.startswith("hall") else 0.8},
         robot=rng.choice(
             [None] * (4 if kind == "varied" else 15) + ["locobot", "stretch", "vacuum"]
         ),
@@ -109,6 +109,7 @@ def robot_rows(name, seed, frames, kind, in_twins=False):
         return []
     scene = prepare_scene(scene_of(name, look), config, "sequential")
     world, prior, rows = scene.world, scene.prior_map, []
+    folder.cleanup()
     cells = np.argwhere(world.plan.free)
     remoteness, _ = KDTree(prior.trust.viewpoints[:, :2]).query(world.plan.centres(cells))
     remote = cells[remoteness >= np.quantile(remoteness, 0.75)]  # Where the look-alikes are.
@@ -123,29 +124,26 @@ def robot_rows(name, seed, frames, kind, in_twins=False):
         start = world.body.draw_pose(remote if rng.random() < 0.7 else cells, rng)
         wanted = Wanted.of(config.conditions, given)
         simulator = Simulator(world, start, int(rng.integers(2**62)), False, wanted)
-        trackers, planner = _trackers(prior, rng), activeloc.make_agent("planner")
+        # The forest alone seldom answers in a changed light, and so would teach little there.
+        others = 0.1 if is_dark or strengths["light"] else 0.45
+        key = rng.choice((1, 1, 1, 1, 2, 3)) if rng.random() < others else 0
+        tracker, planner = _tracker(prior, key, rng), activeloc.make_agent("planner")
         planner.reset(prior.briefing)
-        is_random, carried_at, left = rng.random() < 0.25, rng.integers(1, 200), 2
-        if is_random and rng.random() < 0.7:  # Then `sequential` is not needed, and it costs most.
-            del trackers[0]
-        elif is_building or rng.random() < 0.3:
-            trackers = {0: trackers[0]}
-        facts = seed * frames + episode, is_dark, mapping, *strengths.values()
+        is_random, carried_at = rng.random() < (0.4 if key else 0.12), rng.integers(1, 300)
+        facts = key, seed * frames + episode, is_dark, mapping, *strengths.values()
         for step in range(_LONGEST_IN_BUILDINGS if is_building else _LONGEST):
-            fixes = {key: each.update(simulator.frame) for key, each in trackers.items()}
-            for key, fix in fixes.items():
-                if fix.verdict.evidence:
-                    rows.append(_row(fix, simulator.true_pose, key, *facts))
-            # In a building a good trail may yet be in the wrong corridor.
-            left -= all(_is_settled(each, is_building) for each in trackers.values())
-            if left < 0:
+            fix = tracker.update(simulator.frame, simulator.collided)
+            if fix.verdict.evidence:
+                rows.append(_row(fix, simulator.true_pose, *facts))
+            # As in use, an episode lingers where the rule is in doubt. Calibration needs that.
+            is_sure = fix.probability > _SURE
+            if is_sure and rng.random() < 0.7:
                 break
             move = MOVES[rng.choice(("forward", "left", "right"))]
             if not is_random:
-                observation = fixes[0].observation | {"collided": [simulator.collided]}
-                move = ActionSet(config).decode(planner.act(observation))
-            if step == carried_at or (left == 0 and carried_at in range(180, 200)):
-                simulator.pose2d, left, carried_at = world.body.draw_pose(cells, rng), 4, -1
+                move = ActionSet(config).decode(planner.act(fix.observation))
+            if step == carried_at or (is_sure and rng.random() < 0.15):
+                simulator.pose2d = world.body.draw_pose(cells, rng)
             simulator.step(move)
         if len(rows) >= frames:
             break
@@ -201,7 +199,8 @@ def handheld_rows(name, seed, frames):
     prior = activeloc.PriorMap.build([*map(shoot, poses)], poses, **options)
     prior = prior.with_options(observations=["collided"])
     for episode in range(frames // 12):
-        trackers, strength = _trackers(prior, rng), dict.fromkeys(CONDITIONS, 0) | strengths
+        trackers = {key: _tracker(prior, key, rng) for key in (0, rng.choice((1, 1, 1, 2, 3)))}
+        strength = dict.fromkeys(CONDITIONS, 0) | strengths
         for pose in walk(place_near(middle, rng.choice((1, 1, 1, 8))), rng.choice((3, 9))):
             frame = shoot(pose)
             for key, tracker in trackers.items():

@@ -8,19 +8,23 @@ import numpy as np
 from activeloc.scenes.generated.families import GeneratedScene, layout_of
 from activeloc.scenes.generated.meshing import mesh_of
 from activeloc.scenes.scene import scene_arrays
+from scripts.verdict.halls import hall_layout
 
 LOOKS = ("lit", "unlit", "uniform", "grey")
 
 
 def scene_of(name, look):
     """`unlit` has no baked light, `uniform` also one finish a material, and `grey` no colour."""
-    if look == "lit":
+    is_hall = name.startswith("hall")
+    if look == "lit" and not is_hall:
         return name
-    layout = layout_of(name)
+    layout = hall_layout(int(name.partition(":")[2])) if is_hall else layout_of(name)
     parts, things = mesh_of(layout, by_thing=not name.startswith("home"))
     finishes = {}
 
     def repainted(part):
+        if look == "lit":
+            return part
         colors, image = np.median(part.colors, axis=0), part.image
         if look == "uniform":
             colors, image = finishes.setdefault(part.name.split()[-1], (colors, image))
