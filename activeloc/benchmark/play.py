@@ -47,6 +47,7 @@ class Outcome(pydantic.BaseModel, frozen=True):
     failure: str | None = None  # What a plug-in raised, or how it crashed.
     traceback: str | None = None
     trace: Trace | None = None
+    story: str | None = None  # As `pack_story` gives it.
 
 
 def play_episode(

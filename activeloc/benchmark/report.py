@@ -1,30 +1,36 @@
 """The self-contained HTML report."""
 
 import base64
+import hashlib
 import io
 import json
-import textwrap
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
 import jinja2
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from PIL import Image
 
-from activeloc.benchmark import metrics, tables
+from activeloc.benchmark import tables
+from activeloc.benchmark.causes import cause_of
+from activeloc.benchmark.figures import UNCERTAINTY
 from activeloc.benchmark.method import Method
+from activeloc.benchmark.tasks import Episode, SceneMap
 
-_SCENES_SHOWN = 5
-_PATHS_SHOWN = 8
-_SUCCESS, _FAILURE = "#ffffff", "#ff5a3c"
+_FOLDER = Path(__file__).parent
+_MOST_BYTES = 9_000_000  # With the tables and the page, a report stays under 10 MB.
+_ENTRY_BYTES = 60  # Of an episode, besides its story.
 
 
 class Reported(Protocol):
-    """What the figures read of `Results`. The template reads more."""
+    """What the viewer reads of `Results`. The template reads more."""
 
     @property
     def methods(self) -> list[Method]: ...
+    @property
+    def rows(self) -> list[tuple[Method, int, Episode]]: ...
     @property
     def scenes(self) -> list[str]: ...
     @property
@@ -33,81 +39,62 @@ class Reported(Protocol):
     def versions(self) -> dict[str, str]: ...
 
 
-def html_report(results: Reported) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
-    )
-    with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}):
-        curves = _picture(_budget_figure(results))
-        paths = [
-            (method.name, _picture(_paths_figure(method, results.scenes)))
-            for method in results.methods
-        ]
+def html_report(results: Reported, figures: Mapping[str, Figure]) -> str:
+    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(_FOLDER), autoescape=True)
+    pictures = {name: _picture(figures[name]) for name in ("success", "paths")}
+    script = (_FOLDER / "viewer.js").read_text("utf-8")
     return environment.get_template("report.jinja").render(
         results=results,
         tables=tables,
-        curves=curves,
-        paths=paths,
+        pictures=pictures,
+        viewer=_viewer_data(results, _MOST_BYTES - sum(map(len, pictures.values()))),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         settings=json.dumps({"versions": results.versions, "config": results.config}, indent=1),
     )
+
+
+def _viewer_data(results: Reported, room: int) -> dict[str, Any]:
+    """If not all episodes fit, every method and scene keeps as many of its first ones."""
+    plans: dict[str, int] = {}  # Methods with one localizer share theirs.
+    methods = {
+        id(method): {
+            "name": tables.printable(method.name),
+            "plans": [
+                each and [plans.setdefault(_plan(each), len(plans)), *each.extent]
+                for each in method.maps
+            ],
+            "episodes": [],
+        }
+        for method in results.methods
+    }
+    room -= sum(map(len, plans))
+    told = [row for row in enumerate(results.rows) if row[1][2].own.story]
+    for row, (method, scene, episode) in sorted(told, key=lambda each: each[1][2].index):
+        if (room := room - len(episode.own.story or "") - _ENTRY_BYTES) < 0:
+            break
+        entry = row, scene, episode.index, cause_of(episode.own), episode.own.story
+        methods[id(method)]["episodes"].append(entry)  # type: ignore[attr-defined]
+    return {
+        "scenes": [*map(tables.printable, results.scenes)],
+        "plans": list(plans),
+        "methods": list(methods.values()),
+        "shown": sum(len(each["episodes"]) for each in methods.values()),
+    }
+
+
+def _plan(scene_map: SceneMap) -> str:
+    png = io.BytesIO()
+    colors = UNCERTAINTY.to_rgba(np.array(scene_map.percent)[::-1], bytes=True)
+    Image.fromarray(colors).save(png, "png")
+    return _data_url(png)
 
 
 def _picture(figure: Figure) -> str:
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=90)
+    return _data_url(png)
+
+
+def _data_url(png: io.BytesIO) -> str:
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
-
-
-def _wrapped(name: str, width: int) -> str:
-    """Cutting names short could make two of them the same."""
-    return textwrap.fill(tables.printable(name), width)
-
-
-def _budget_figure(results: Reported) -> Figure:
-    figure = Figure((11, 4.5), layout="constrained")
-    axes, most = figure.subplots(), results.config["max_steps"]
-    lines = [
-        axes.plot(
-            100 * metrics.budget_curve(method.episodes, most), "--" if method.privileged else "-"
-        )[0]
-        for method in results.methods
-    ]
-    axes.set(xlabel="Step budget", ylabel="Stopped and right, %", xlim=(0, most), ylim=(0, 101))
-    axes.grid(alpha=0.3)
-    figure.legend(
-        lines,
-        [_wrapped(method.name, 60) for method in results.methods],
-        loc="outside right upper",
-    )
-    return figure
-
-
-def _paths_figure(method: Method, scenes: list[str]) -> Figure:
-    figure = Figure((12.5, 2.8), layout="constrained")
-    panels = figure.subplots(1, _SCENES_SHOWN)
-    for axes in panels:
-        axes.set_axis_off()
-    colors = matplotlib.colormaps["viridis_r"].with_extremes(under="#30333b")
-    for axes, name, scene_map, episodes in zip(
-        panels, scenes, method.maps, method.episodes, strict=False
-    ):
-        axes.set_title(_wrapped(name, 30), fontsize=10)
-        if scene_map is None:
-            continue
-        axes.imshow(
-            scene_map.percent, colors, vmin=0, vmax=100, origin="lower", extent=scene_map.extent
-        )
-        for success, color in ((False, _FAILURE), (True, _SUCCESS)):
-            outcomes = [
-                each.own for each in episodes if each.own.success == success and each.own.path
-            ]
-            for outcome in outcomes[:_PATHS_SHOWN]:
-                axes.plot(
-                    *np.array(outcome.path).T,
-                    color=color,
-                    linewidth=1.2,
-                    marker="o",
-                    markevery=[0],
-                    markersize=3,
-                )
-    return figure

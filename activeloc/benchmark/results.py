@@ -148,11 +148,11 @@ class Results(pydantic.BaseModel, frozen=True):
         return "\n".join((table, "", *notes))
 
     def save(self, folder: str | Path, episodes: EpisodeSet | None = None) -> None:
-        """Writes results.json, episodes.csv, table.tex, report.html and the set as episodes.json.
+        """Writes results.json, episodes.csv, table.tex, report.html, figures/ and episodes.json.
 
         No older file is replaced until all the new ones are whole.
         """
-        from activeloc.benchmark.report import html_report
+        from activeloc.benchmark import figures, report
 
         with contextlib.suppress(StorageError):  # Only replays need it.
             episodes = episodes or self.played_set()
@@ -167,7 +167,7 @@ class Results(pydantic.BaseModel, frozen=True):
                 "scene": self.scenes[scene],
                 "episode": each.index,
             }
-            | each.own.model_dump(exclude={"path", "traceback", "calibration", "trace"})
+            | each.own.model_dump(exclude={"path", "traceback", "calibration", "trace", "story"})
             | {
                 f"default_rule_{name}": getattr(each.default, name)
                 for name in ("success", "steps", "stopped")
@@ -178,13 +178,20 @@ class Results(pydantic.BaseModel, frozen=True):
         texts = {
             "episodes.csv": tables.csv_text(rows),
             "table.tex": tables.latex(self.summary, self.caption),
-            "report.html": html_report(self),
         }
-        with contextlib.ExitStack() as drafts:
+        with figures.drawing(), contextlib.ExitStack() as drafts:
 
             def draft(name: str) -> Path:
                 return drafts.enter_context(replacing(Path(folder, name)))
 
+            drawn = {
+                "success": figures.success_figure(self.methods, self.config["max_steps"]),
+                "paths": figures.paths_figure(self.methods, self.scenes),
+                "uncertainty": figures.uncertainty_figure(self.methods, self.scenes),
+            }
+            texts["report.html"] = report.html_report(self, drawn)
+            for name, kind in itertools.product(drawn, figures.VECTOR_FORMATS):
+                drawn[name].savefig(draft(f"figures/{name}.{kind}"))
             write_document(draft("results.json"), _FORMAT, document)
             for name, text in texts.items():
                 draft(name).write_text(text, "utf-8", newline="")

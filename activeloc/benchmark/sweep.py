@@ -1,11 +1,12 @@
 """`run_sweep`: the benchmark under each condition alone, at rising strengths."""
 
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from activeloc.benchmark import tables
+from matplotlib.figure import Figure
+
+from activeloc.benchmark import figures, tables
 from activeloc.benchmark.episodes import Starts
 from activeloc.benchmark.results import Results
 from activeloc.benchmark.runner import run_benchmark
@@ -46,20 +47,16 @@ class Sweep(NamedTuple):
         return tables.markdown([["Condition", "Strength", *header], *table])
 
     def save(self, folder: str | Path) -> None:
-        """Writes sweep.csv and sweep.png."""
-        import matplotlib
-
+        """Writes sweep.csv, and the figure as sweep.png, .pdf and .svg."""
         with replacing(Path(folder, "sweep.csv")) as draft:
             draft.write_text(tables.csv_text(self.rows), "utf-8", newline="")
-        with (
-            matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}),
-            replacing(Path(folder, "sweep.png")) as draft,
-        ):
-            self._figure().savefig(draft, format="png", dpi=110)
+        with figures.drawing():
+            figure = self._figure()
+            for kind in ("png", *figures.VECTOR_FORMATS):
+                with replacing(Path(folder, f"sweep.{kind}")) as draft:
+                    figure.savefig(draft, dpi=110)
 
-    def _figure(self) -> Any:
-        from matplotlib.figure import Figure
-
+    def _figure(self) -> Figure:
         figure = Figure((max(1.5 * len(self.runs) + 1, 6), 5), layout="constrained")
         panels = figure.subplots(2, len(self.runs), sharex=True, sharey="row", squeeze=False)
         for (upper, lower), (condition, runs) in zip(panels.T, self.runs.items(), strict=True):
@@ -80,7 +77,7 @@ class Sweep(NamedTuple):
         panels[1, 0].set_ylabel("False stops, %")
         figure.supxlabel("Strength, where 1 is real", fontsize="medium")
         names = [f"{each.name}, plan {each.floor_plan}" for each in runs[0].methods]
-        labels = [textwrap.fill(tables.printable(name), 60) for name in names]
+        labels = [figures.wrapped(name, 60) for name in names]
         figure.legend(lines, labels, loc="outside upper center", ncols=min(len(lines), 3))
         return figure
 

@@ -12,6 +12,7 @@ from activeloc.agents.registry import is_builtin_agent, is_privileged, make_agen
 from activeloc.benchmark import keys
 from activeloc.benchmark.episodes import SceneEpisodes
 from activeloc.benchmark.play import Outcome, play_episode
+from activeloc.benchmark.story import Moment, pack_story
 from activeloc.benchmark.watchdog import time_limits
 from activeloc.core.cache import digest
 from activeloc.core.errors import PluginError, StorageError
@@ -130,9 +131,19 @@ def play_block(task: Task, skipped: int = 0) -> Iterator[SceneMap | Episode | Fa
             start = task.scene.start_in(envs[0].world, index)
             # From what the agent knows anyway: the building, and how many episodes it has played.
             agent_seed = int(digest(task.scene.geometry, played)[:15], 16)
-            outcomes = [play_episode(env, agent, start, agent_seed, env is envs[0]) for env in envs]
-            default = outcomes[-1].model_copy(update={"path": [], "trace": None})
-            yield Episode(index=index, own=outcomes[0], default=default)
+            own = default = _told(envs[0], agent, start, agent_seed)
+            if len(envs) > 1:
+                default = play_episode(envs[1], agent, start, agent_seed, use_answer=False)
+            brief = default.model_copy(update={"path": [], "trace": None, "story": None})
+            yield Episode(index=index, own=own, default=brief)
+
+
+def _told(env: ActiveLocEnv, agent: Any, start: dict[str, Any], agent_seed: int) -> Outcome:
+    moments: list[Moment] = []
+    outcome = play_episode(
+        env, agent, start, agent_seed, on_frame=lambda: moments.append(Moment.of(env.episode))
+    )
+    return outcome.model_copy(update={"story": pack_story(moments) if moments else None})
 
 
 def forget_worlds() -> None:

@@ -56,6 +56,11 @@ class Tracker:
         """For `agent.reset`. It needs a map with a floor plan."""
         return self.prior_map.briefing
 
+    @property
+    def belief(self) -> Belief | None:
+        """After the last frame. It needs a map with a floor plan."""
+        return self._last.belief if self._last else None
+
     def reset(self) -> None:
         """Forgets every frame."""
         self._frames = 0
@@ -129,7 +134,7 @@ class Tracker:
         prior, localizer = self.prior_map, self._localizer
         if not (prior.model.ranges or "belief" in prior.config.observations):
             return None
-        belief = (self._last and self._last.belief) or Belief.on(prior.ranges)
+        belief = self.belief or Belief.on(prior.ranges)
         scan = NO_SCAN
         if frame.depth is not None:
             scan = belief.table.read(frame.depth, frame.camera, frame.pitches[1])

@@ -125,7 +125,9 @@ def test_a_plug_in_that_raises_fails_alone_and_names_stay_text(episodes, tmp_pat
         "Tags", (html.parser.HTMLParser,), {"handle_starttag": lambda _, *tag: tags.append(tag)}
     )()
     parser.feed(report := (tmp_path / "report.html").read_text())
-    assert "script" not in dict(tags) and "&lt;b&gt;boom" in report
+    scripts = [dict(attributes).get("type") for name, attributes in tags if name == "script"]
+    assert scripts == ["application/json", None], "the viewer's data and code, and no user's"
+    assert "&lt;b&gt;boom" in report and HOSTILE not in report
     assert ", in act" in report, "the traceback"
     assert all(
         dict(attributes)["src"].startswith("data:") for name, attributes in tags if name == "img"

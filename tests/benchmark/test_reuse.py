@@ -103,7 +103,7 @@ def test_older_files_stay_until_all_the_new_ones_are_whole(tmp_path, monkeypatch
     results = activeloc.Results.load(ROOT / "tests/stored/v1/results")
     results.save(tmp_path)
     before = files_in(tmp_path)
-    monkeypatch.setattr(report, "html_report", lambda _: "\ud800")  # It cannot be written.
+    monkeypatch.setattr(report, "html_report", lambda *_: "\ud800")  # It cannot be written.
     with pytest.raises(UnicodeError):
         results.model_copy(update={"episode_set": "newer"}).save(tmp_path)
     assert files_in(tmp_path) == before and json.loads(before["results.json"])["methods"]

@@ -1,0 +1,64 @@
+import shutil
+
+import numpy as np
+import pytest
+
+import activeloc
+from activeloc.benchmark import report
+from tests.support import FirstPose
+
+HOSTILE = "</script><img src=x onerror=alert(1)>$\\bad$"
+
+
+@pytest.fixture(scope="module")
+def run(episodes, tmp_path_factory):
+    out, localizers = tmp_path_factory.mktemp("report"), {"ours": "sequential", HOSTILE: FirstPose}
+    return activeloc.run_benchmark(episodes.first(1), localizers, "random", 3, out, workers=1), out
+
+
+def test_a_browser_steps_through_what_a_replay_gives(run):
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("There is no chromium")
+    (results, out), problems = run, []
+    steps = list(activeloc.replay(results, 4))
+    with playwright.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=chromium).new_page(offline=True)
+        for event in ("pageerror", "dialog", "console", "requestfailed"):
+            page.on(event, lambda problem: problems.append(problem))
+        page.goto((out / "report.html").as_uri())
+        page.select_option("#method", label=f"{HOSTILE} + random")
+        page.select_option("#episode", "4")
+        playwright.expect(page.locator("#command")).to_have_text("activeloc replay FOLDER 4")
+        pictures = set()
+        for number, step in enumerate(steps):
+            assert page.inner_text("#number") == f"{number} of {len(steps) - 1}"
+            assert page.inner_text("#error") == f"{100 * step.info['position_error']:.0f} cm"
+            shown = float(page.inner_text("#probability").removesuffix("%")) / 100
+            assert shown == pytest.approx(step.fix.probability, abs=1e-3)
+            reasons = page.inner_text("#reasons")
+            assert all(name in reasons for name in step.fix.reasons.keys() - {"probability"})
+            pictures.add(page.evaluate("document.getElementById('plan').toDataURL()"))
+            page.press("#step", "ArrowRight")
+    assert len(pictures) == len(steps) > 3 and not problems
+
+
+def test_a_report_keeps_to_its_size_with_the_first_episodes_of_each_method(run):
+    results = run[0]
+    whole = report._viewer_data(results, 10**6)
+    stories = [entry[-1] for method in whole["methods"] for entry in method["episodes"]]
+    room = sum(map(len, whole["plans"])) + sum(map(len, stories))
+    kept = [
+        [each[2] for each in own["episodes"]]
+        for own in report._viewer_data(results, room)["methods"]
+    ]
+    assert whole["shown"] == 6 > sum(map(len, kept)) >= 3
+    assert all(own == list(range(len(own))) for own in kept) and np.ptp([*map(len, kept)]) <= 1
+
+
+@pytest.mark.parametrize("name", ["success", "paths", "uncertainty"])
+def test_figures_are_vectors_with_their_scales(run, name):
+    pdf, svg = ((run[1] / f"figures/{name}.{kind}").read_bytes() for kind in ("pdf", "svg"))
+    assert pdf.startswith(b"%PDF") and b"/Type3" not in pdf
+    labels = [b"Right stops, %"] if name == "success" else [b"Views that fail, %", b" m -->"]
+    assert all(label in svg for label in labels)
