@@ -6,6 +6,7 @@ import shlex
 import pytest
 import typer.main
 
+import activeloc
 from activeloc.cli.main import app, command_line
 from activeloc.recordings.ace import write_ace
 from tests.support import ROOT, handheld_recording, python
@@ -104,3 +105,8 @@ def test_links_lead_somewhere():
                 titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
                 slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in titles]
                 assert anchor in slugs, (page.name, target, anchor)
+
+
+def test_the_api_page_has_every_name_and_command():
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/api.md").read_text()))
+    assert {*activeloc.__all__, *typer.main.get_command(app).commands} <= listed

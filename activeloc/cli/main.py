@@ -1,6 +1,8 @@
 """The `activeloc` command. Each subcommand imports what it needs when it runs."""
 
+import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -50,9 +52,19 @@ app.command()(maps.plan)
 app.add_typer(av.app, name="av")
 
 
+@app.callback()
+def _choose_device(
+    device: Annotated[
+        str | None, typer.Option(help="For PyTorch, such as cpu. The default is a GPU, if any.")
+    ] = None,
+) -> None:
+    if device:
+        os.environ["ACTIVELOC_DEVICE"] = device
+
+
 def command_line(arguments: list[str]) -> list[str]:
     """As the parser takes it."""
-    if arguments[:1] in (["bench"], ["train"], ["av"]):
+    if {"bench", "train", "av"}.intersection(arguments[:3]):
         return repeat_flags(
             arguments, ("--scenes", "--localizer", "--agent", "--condition", "--strength")
         )

@@ -1,12 +1,15 @@
 """What all the PyTorch code shares. It needs the extra `learn`."""
 
 import contextlib
+import functools
 import itertools
 import math
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from activeloc.core.arrays import Array
+from activeloc.core.errors import ConfigError
 from activeloc.core.extras import import_extra
 from activeloc.core.parallel import progress
 
@@ -18,7 +21,18 @@ _MOMENTS = "optimizer/"
 
 
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """A variable chooses it, so that worker processes agree."""
+    return _device(os.environ.get("ACTIVELOC_DEVICE", ""))
+
+
+@functools.cache
+def _device(name: str) -> torch.device:
+    try:
+        return torch.empty(
+            0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")
+        ).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ConfigError(f"PyTorch cannot use the device {name!r}: {error}") from error
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

@@ -34,7 +34,8 @@ def plan_key(world: World) -> str:
     """With the mapping frames, this fixes the plan."""
     kind = world.config.floor_plan
     if isinstance(kind, Path):
-        return _ros_plan(world, kind).fingerprint
+        plan = _ros_plan(world, kind)
+        return digest(plan.fingerprint, plan.unknown, plan.is_whole)
     return digest(kind, world.plan.fingerprint)
 
 

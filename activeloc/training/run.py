@@ -23,7 +23,7 @@ from activeloc.core.errors import ConfigError
 from activeloc.core.locks import sole_use
 from activeloc.core.parallel import usable_cores
 from activeloc.core.storage import CONFIG_FILE
-from activeloc.core.tensors import set_weights, weights_of
+from activeloc.core.tensors import best_device, set_weights, weights_of
 from activeloc.envs.env import ActiveLocEnv
 from activeloc.training.checkpoint import Checkpoint
 from activeloc.training.config import TrainConfig
@@ -74,7 +74,7 @@ def ppo_config(config: TrainConfig, first_step: int = 0) -> Any:
             num_envs_per_env_runner=config.envs_per_runner,
             num_cpus_per_env_runner=min(0.5, usable_cores() / max(runners, 1)),
         )
-        .learners(num_gpus_per_learner=int(torch.cuda.is_available()))
+        .learners(num_gpus_per_learner=int(best_device().type == "cuda"))
         .training(
             lr=config.learning_rate,
             clip_param=config.clip,
