@@ -11,7 +11,7 @@ from activeloc.core.storage import write_stored
 from activeloc.scenes.generated.families import layout_of
 from activeloc.tracking.config import StoppingConfig
 from activeloc.tracking.evidence import Evidence
-from activeloc.tracking.probability import FOLDER, FORMAT, probabilities
+from activeloc.tracking.probability import FOLDER, FORMAT, probabilities, shipped_network
 from scripts.verdict.episodes import CONDITIONS, TRUTH, handheld_rows, robot_rows
 from scripts.verdict.fitting import fit
 
@@ -74,15 +74,20 @@ def score(rows, network):
     )
 
 
-def main(folder: Path, scenes: int = 241, hold_out: bool = False, workers: int = -1):
-    """FOLDER keeps the frames. --hold-out trains on less, and ships nothing."""
+def main(
+    folder: Path, scenes: int = 126, resume: bool = False, hold_out: bool = False, workers: int = -1
+):
+    """FOLDER keeps the frames. --resume starts from the shipped network.
+
+    --hold-out trains on less, and ships nothing.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     jobs = (joblib.delayed(rows_of)(number, folder) for number in range(scenes))
     parts = joblib.Parallel(workers)(jobs)
     validation = np.vstack(parts[::_VALIDATION_EVERY])
     del parts[::_VALIDATION_EVERY]
     training = np.vstack(parts)
-    network = fit(*split(training)[:2])
+    network = fit(*split(training)[:2], shipped_network() if resume and not hold_out else None)
     print(f"Trained on {len(training)} frames. Validation:", score(validation, network))
     for stride in (2, 4) if hold_out else ():
         fewer = fit(*split(np.vstack(parts[::stride]))[:2])

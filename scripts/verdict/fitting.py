@@ -7,7 +7,9 @@ from activeloc.tracking.evidence import Evidence
 from activeloc.tracking.probability import inputs_of, log_limits_of, logits_of
 
 _MEMBERS, _WIDTHS = 6, (48, 32)
-_STEPS, _BATCH = 8000, 256
+_LAYERS = "first", "second", "last"
+_AFRESH, _RESUMED = (8000, 5e-3), (3000, 1.5e-3)  # Steps, and the highest learning rate.
+_BATCH = 256
 _REPEATS = 4  # Of the frames that are hard to judge. The others weigh that much more.
 _OF_A_SCENE = "map_error", "flatness", "plan_area"
 _SAME_PLACE = 0.6, 20.0  # Metres and degrees.
@@ -25,19 +27,26 @@ def scaling_of(figures, errors):
     return {"unit": unit, "least": least, "most": most, "usual": usual} | moments
 
 
-def fit(figures, errors, steps=_STEPS):
-    scaling, rng = scaling_of(figures, errors), np.random.default_rng(0)
-    inputs, sizes = (
-        torch.tensor(inputs_of(figures, scaling)).float(),
-        (figures.shape[1], *_WIDTHS, 6),
-    )
-    layers = {}
-    for name, before, after in zip(("first", "second", "last"), sizes, sizes[1:], strict=False):
-        drawn = rng.normal(0, before**-0.5, (_MEMBERS, before, after))
-        layers[name] = torch.tensor(drawn, dtype=torch.float32, requires_grad=True)
-        layers[name + "_bias"] = torch.zeros(_MEMBERS, 1, after, requires_grad=True)
+def _untrained(figures, errors, rng):
+    network, sizes = scaling_of(figures, errors), (figures.shape[1], *_WIDTHS, 6)
+    for name, before, after in zip(_LAYERS, sizes, sizes[1:], strict=False):
+        network[name] = rng.normal(0, before**-0.5, (_MEMBERS, before, after))
+        network[name + "_bias"] = np.zeros((_MEMBERS, 1, after))
+    return network
+
+
+def fit(figures, errors, start=None):
+    """From the network `start`, it learns gently, so as to keep what that knew."""
+    rng, (steps, rate) = np.random.default_rng(0), _RESUMED if start else _AFRESH
+    network = start or _untrained(figures, errors, rng)
+    inputs = torch.tensor(inputs_of(figures, network)).float()
+    layers = {
+        name: torch.tensor(each, dtype=torch.float32, requires_grad=True)
+        for name, each in network.items()
+        if name.startswith(_LAYERS)
+    }
     optimizer = torch.optim.AdamW(layers.values(), weight_decay=0.1, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, total_steps=steps)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps)
     noise = torch.Generator().manual_seed(0)
     # A figure that is the same throughout a scene must not serve to recognize the scene.
     blur = torch.tensor([0.5 if name in _OF_A_SCENE else 0.08 for name in Evidence._fields])
@@ -52,7 +61,7 @@ def fit(figures, errors, steps=_STEPS):
         )
         limits *= (0.05, 5)
         log_limits = torch.tensor(log_limits_of(*np.moveaxis(limits, -1, 0))).float()
-        batch = inputs[rows] + blur * torch.randn(*rows.shape, sizes[0], generator=noise)
+        batch = inputs[rows] + blur * torch.randn(*rows.shape, len(blur), generator=noise)
         is_here = (errors[rows] <= _SAME_PLACE).all(axis=-1, keepdims=True)
         wanted = torch.tensor(np.dstack([is_here, errors[rows] <= limits])).float()
         weights = torch.tensor(np.dstack([np.ones_like(is_here), is_here, is_here])).float()
@@ -64,5 +73,5 @@ def fit(figures, errors, steps=_STEPS):
         loss.backward()
         optimizer.step()
         schedule.step()
-    arrays = scaling | {name: each.detach().numpy() for name, each in layers.items()}
+    arrays = network | {name: each.detach().numpy() for name, each in layers.items()}
     return {name: each.astype(np.float32) for name, each in arrays.items()}
