@@ -78,7 +78,7 @@ class StepField:
         plan = self._plan
         gaps, nearest = plan.to_free_space()
         # The plan may be wrong and the pose a little off, so nothing is quite impassable.
-        solid = np.where(plan.unknown, _UNMAPPED_STEPS, _OBSTACLE_STEPS)
+        solid = np.where(plan.unmapped, _UNMAPPED_STEPS, _OBSTACLE_STEPS)
         off_plan = np.where(plan.clearance > 0, _CAUTION_STEPS + _MARGIN_STEPS * gaps, solid)
         tolls = np.where(plan.free, self._tolls[self._nodes] - 1, off_plan)
         grids = (each.astype(np.float32) for each in (2 * gaps / self._forward_m, tolls))

@@ -58,18 +58,17 @@ class RangeTable(Shared):
         self.plan, self.camera_height_m, self.depth_range_m = plan, camera_height_m, depth_range_m
         self.area_m2, is_blocked = plan.area_m2, plan.clearance <= 0
         # Furniture may have moved, so where the plan tells it from walls, rays go on to the walls.
-        is_cluttered = plan.unknown | is_blocked & ~plan.walls
+        is_cluttered = plan.unmapped | is_blocked & ~plan.walls
         low_within_m = _BLIND_AT_MOST_M
         if (is_blocked & ~plan.walls).any():
             plan, low_within_m = plan.without_furniture(), 0.0
         sites, (gaps, nearest) = plan.centres(plan.sites(_SPACING_M)), plan.to_free_space()
-        off_plan = np.where(plan.unknown & plan.walls, _UNKNOWN, _BLOCKED)
+        off_plan = np.where(plan.unmapped & plan.walls, _UNKNOWN, _BLOCKED)
         self._rows = frozen(
             np.where(gaps <= _ON_PLAN_M, plan.site_of_cell(_SPACING_M)[nearest], off_plan), np.int32
         )
         # Whether a robot could be where the plan ends for want of mapping.
-        rim = off_plan[(gaps > 0) & (gaps < 0.5)]
-        self.is_open = not plan.is_whole and bool((rim == _UNKNOWN).mean() > 0.05)
+        self.is_open = bool((off_plan[(gaps > 0) & (gaps < 0.5)] == _UNKNOWN).mean() > 0.05)
         self.unplaced = _BEYOND if self.is_open else _UNPLACED  # A beam's cost, off the plan.
         ranges = np.empty((len(sites), DIRECTIONS + BEAMS), np.float32)
         starts = (sites - plan.origin) / CELL_M

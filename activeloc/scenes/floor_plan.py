@@ -67,6 +67,11 @@ class FloorPlan(Shared):
         return bare.for_radius(float(self.clearance[self.free].min()) - 1e-4)
 
     @property
+    def unmapped(self) -> Array:
+        """The unknown cells where a robot may yet be."""
+        return self.unknown & (not self.is_whole)
+
+    @property
     def area_m2(self) -> float:
         return float(self.free.sum()) * CELL_M**2
 

@@ -123,7 +123,7 @@ def on_plan(
     """With what the floor plan says of a robot's camera at that pose."""
     table, place = belief.table, Pose2D.of(pose)
     nominal, cell = table.pose_at(place, pitch), table.plan.cell(place.x, place.y)
-    is_unmapped = table.plan.unknown[cell]
+    is_unmapped = table.plan.unknown[cell] and not table.plan.is_whole
     return evidence._replace(
         on_plan=1.0,
         plan_area=table.area_m2,

@@ -5,6 +5,7 @@ from PIL import Image
 
 import activeloc
 from activeloc.mapping.range_table import RangeTable
+from activeloc.mapping.scan import BEAMS, Scan
 from activeloc.scenes.floor_plan import FloorPlan
 from activeloc.scenes.ros_map import read_ros_map, write_ros_map
 from tests.support import FirstPose, handheld_recording, rigid
@@ -140,4 +141,7 @@ def test_a_robot_keeps_to_a_ros_map_but_not_to_a_plan_that_ends_with_mapping(tmp
     given = read_ros_map(save(tmp_path, shades), 0.15)
     write_ros_map(FloorPlan(given.arrays() | {"is_whole": np.array(False)}), tmp_path / "out.yaml")
     mapped = read_ros_map(tmp_path / "out.yaml", 0.15)
-    assert [RangeTable(each, 1.0, (0.2, 5)).is_open for each in (given, mapped)] == [False, True]
+    whole, partial = (RangeTable(each, 1.0, (0.2, 5)) for each in (given, mapped))
+    assert partial.is_open and not whole.is_open
+    scan, outside = Scan(*np.ones((4, BEAMS), np.float32), 2.0), np.array([(99, 99, 0)])
+    assert whole.misfit(outside, scan) > whole.unplaced * BEAMS, "the belief must not drift there"
