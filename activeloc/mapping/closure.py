@@ -7,7 +7,7 @@ every hole. So upright planes are found and completed, and what is left becomes 
 import enum
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -80,6 +80,20 @@ class _Patches(NamedTuple):
 
     def only(self, rows: Array) -> _Patches:
         return _Patches(*(each[rows] for each in self))
+
+
+class _Run(NamedTuple):
+    """Panels in a line, between n + 1 posts."""
+
+    posts: Array
+    is_kept: Array
+    is_low: Array
+
+    def standing_on(self, floor: float) -> tuple[Array, Array]:
+        """The quads and the kinds of those that are kept."""
+        spans = floor + np.outer(np.where(self.is_low, _FURNITURE_M, _SKY_M), (0, 1))
+        kinds = np.where(self.is_low, Kind.FRONT, Kind.WALL)
+        return _strips(self.posts, spans)[self.is_kept], kinds[self.is_kept]
 
 
 def close(model: SceneModel, head_z: float) -> Closure:
@@ -251,50 +265,65 @@ def _unseen_walls(
     is_open = (regions == regions[plan.free][0]).astype(np.uint8)
     contours = cv2.findContours(is_open, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
     rim = plan.centres(np.vstack(contours)[:, 0, ::-1])
+    rooms = list(_rectangles(is_open, rim, seen, plan))
+    runs = (
+        *_unseen_sides(rooms, patches, is_open, plan, floor),
+        *_unseen_outline(contours, rooms, patches, is_open, plan, floor),
+    )
+    return [run.standing_on(floor) for run in runs if run.is_kept.any()]
+
+
+def _unseen_sides(
+    rooms: list[Array], patches: _Patches, is_open: Array, plan: FloorPlan, floor: float
+) -> Iterator[_Run]:
+    """Of the rooms' rectangles."""
     high = patches.only(patches.centres[:, 2] > floor + _FURNITURE_M)
-    anything, groups = spatial.KDTree(patches.centres[:, :2]), []
     # A wall's other side does not count, so which way a patch faces is part of where it is.
     sides = spatial.KDTree(np.hstack([high.centres[:, :2], _FACING_M * high.normals[:, :2]]))
+    for posts, middles, normal in _panels(rooms):
+        # Furniture all along a wall makes the rectangle too small, so look behind it too.
+        behind = middles - np.arange(0, _CORNER_M, _BESIDE_M)[:, None, None] * normal
+        facing = np.broadcast_to(_FACING_M * normal, behind.shape)
+        is_unseen = sides.query(np.dstack([behind, facing]))[0].min(axis=0) > _BESIDE_M
+        is_solid = is_open[plan.cells(middles)] == 0
+        yield _Run(posts, is_unseen & is_solid, np.zeros_like(is_unseen))
 
-    def panels(start: Array, end: Array) -> tuple[Array, Array, Array]:
-        """The posts, the middles and the normal. The room is on the left."""
-        along = (end - start) / math.dist(start, end)
-        normal, count = np.array((-along[1], along[0])), math.dist(start, end) / _PANEL_M
-        # An outline runs through the last open cells, and a surface through the next ones.
-        ends = start - CELL_M * (normal + along), end - CELL_M * (normal - along)
-        posts = np.linspace(*ends, math.ceil(count) + 1)
-        return posts, (posts[:-1] + posts[1:]) / 2, normal
 
-    def add(posts: Array, is_kept: Array, is_low: Array) -> None:
-        spans = floor + np.outer(np.where(is_low, _FURNITURE_M, _SKY_M), (0, 1))
-        if is_kept.any():
-            kinds = np.where(is_low, Kind.FRONT, Kind.WALL)
-            groups.append((_strips(posts, spans)[is_kept], kinds[is_kept]))
-
-    is_boxed, walls = np.zeros_like(is_open), [rim[:0]]
-    for corners in _rectangles(is_open, rim, seen, plan):
+def _unseen_outline(
+    contours: Sequence[Array],
+    rooms: list[Array],
+    patches: _Patches,
+    is_open: Array,
+    plan: FloorPlan,
+    floor: float,
+) -> Iterator[_Run]:
+    """Of the open floor, where it is no side of a room's rectangle."""
+    is_boxed = np.zeros_like(is_open)
+    for corners in rooms:
         cv2.fillConvexPoly(is_boxed, np.column_stack(plan.cells(corners)[::-1]), 1)
-        for start, end in itertools.pairwise([*corners, corners[0]]):
-            posts, middles, normal = panels(start, end)
-            # Furniture all along a wall makes the rectangle too small, so look behind it too.
-            behind = middles - np.arange(0, _CORNER_M, _BESIDE_M)[:, None, None] * normal
-            facing = np.broadcast_to(_FACING_M * normal, behind.shape)
-            is_unseen = sides.query(np.dstack([behind, facing]))[0].min(axis=0) > _BESIDE_M
-            add(posts, is_unseen & (is_open[plan.cells(middles)] == 0), np.zeros_like(is_unseen))
-            walls.append(np.linspace(posts[0], posts[-1], 8 * len(posts)))
-    boxes = spatial.KDTree(np.vstack(walls))
-    for contour in contours:
-        outline = plan.centres(cv2.approxPolyDP(contour, 1.0, closed=True)[::-1, 0, ::-1])
-        for start, end in itertools.pairwise([*outline, outline[0]] if len(outline) > 1 else []):
-            posts, middles, normal = panels(start, end)
-            around = anything.query_ball_point(middles, _CORNER_M)
-            tops = [patches.centres[each, 2].max() if each else np.inf for each in around]
-            is_thick = is_open[plan.cells(middles - _WALL_M * normal)] == 0
-            is_low = np.less(tops, floor + 1.3 * _FURNITURE_M)
-            is_low |= is_boxed[plan.cells(middles + CELL_M * normal)].astype(bool) & is_thick
-            is_unseen = np.minimum(anything.query(middles)[0], boxes.query(middles)[0]) > _BESIDE_M
-            add(posts, is_unseen, is_low)
-    return groups
+    walls = [np.linspace(posts[0], posts[-1], 8 * len(posts)) for posts, _, _ in _panels(rooms)]
+    taken = spatial.KDTree(np.vstack([patches.centres[:, :2], *walls]))
+    anything = spatial.KDTree(patches.centres[:, :2])
+    outlines = (cv2.approxPolyDP(each, 1.0, closed=True)[::-1, 0, ::-1] for each in contours)
+    for posts, middles, normal in _panels([plan.centres(each) for each in outlines]):
+        around = anything.query_ball_point(middles, _CORNER_M)
+        tops = [patches.centres[each, 2].max() if each else np.inf for each in around]
+        is_thick = is_open[plan.cells(middles - _WALL_M * normal)] == 0
+        is_low = np.less(tops, floor + 1.3 * _FURNITURE_M)
+        is_low |= is_boxed[plan.cells(middles + CELL_M * normal)].astype(bool) & is_thick
+        yield _Run(posts, taken.query(middles)[0] > _BESIDE_M, is_low)
+
+
+def _panels(polygons: list[Array]) -> Iterator[tuple[Array, Array, Array]]:
+    """The posts, the middles and the normal of each side. The room is on the left."""
+    for corners in polygons:
+        for start, end in itertools.pairwise([*corners, corners[0]] if len(corners) > 1 else []):
+            along = (end - start) / math.dist(start, end)
+            normal, count = np.array((-along[1], along[0])), math.dist(start, end) / _PANEL_M
+            # An outline runs through the last open cells, and a surface through the next ones.
+            ends = start - CELL_M * (normal + along), end - CELL_M * (normal - along)
+            posts = np.linspace(*ends, math.ceil(count) + 1)
+            yield posts, (posts[:-1] + posts[1:]) / 2, normal
 
 
 def _rectangles(is_open: Array, rim: Array, seen: Array, plan: FloorPlan) -> Iterator[Array]:
