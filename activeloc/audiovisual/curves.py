@@ -13,12 +13,14 @@ _COLUMNS = 4
 
 
 def read_curves(folder: Path) -> dict[str, Array]:
-    """Each network's (epochs, 2) training and validation loss, in its longest phase."""
+    """Each network's (epochs, 2) training and validation loss. Brief phases are left out."""
     curves = {}
     for name in ARCHITECTURES:
         if holds_network(folder, name) and (rows := provenance_of(folder, name).get("curve")):
             curve = np.array(rows, float)
-            curves[name] = curve[curve[:, 0] == np.bincount(curve[:, 0].astype(int)).argmax(), 1:]
+            phases = curve[:, 0].astype(int)
+            lengths = np.bincount(phases)[phases]
+            curves[name] = curve[lengths >= min(lengths.max(), 2), 1:]
     return curves
 
 

@@ -4,13 +4,14 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 
+from activeloc.audiovisual.muon import Muon
 from activeloc.audiovisual.networks import Features, Network
 from activeloc.audiovisual.sizes import Phase
 from activeloc.audiovisual.views import Views
@@ -33,8 +34,11 @@ FeaturesOf = Callable[[Array], Features]
 _FORMAT = ("activeloc-av-checkpoint", 1)
 _BEST = "best/"
 _PATIENCE = 8
-_VALIDATED_BATCHES = 16
-_WARM_UP = 0.1
+_VALIDATED_BATCHES = 48
+_WARM_UP, _WARM_UP_STEPS = 0.1, 50
+_WEIGHT_DECAY = 0.05
+_LEVEL_EPOCHS, _LEVEL_GAIN = 3, 0.005  # Validation is level when that many gain a lesser share.
+_SETTLING_BATCHES = 40  # In which batch normalization forgets the statistics of other weights.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,17 +102,22 @@ def train(
         steps = max(objective.count // phase.batch, 1)
         total = math.ceil(phase.epochs * steps)
         schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, functools.partial(_rate_share, network, first * steps, total)
+            optimizer, functools.partial(_rate_share, network, phase, first * steps, total)
         )
         for epoch in progress(range(first, math.ceil(phase.epochs)), label):
-            if _epochs_since_best(curve, number) > max(_PATIENCE, phase.epochs / 4):
+            if _has_levelled(_validations(curve, number), phase):
                 break
             rng = np.random.default_rng([seed, number, epoch])
-            losses = _losses(objective, phase.batch, features_of, rng)
-            loss = minimize(optimizer, losses, min(steps, total - epoch * steps), "Epoch", schedule)
-            curve.append(Epoch(number, round(loss, 4), validate()))
-            if validation and _epochs_since_best(curve, number) == 0:
-                best = weights_of(network)
+            count = min(steps, total - epoch * steps)
+            batches = list(itertools.islice(objective.draw(phase.batch, rng), count))
+            losses = functools.partial(_losses, objective, features_of, rng)
+            with _Average(network, optimizer, phase.is_steady) as average:
+                loss = minimize(optimizer, losses(batches), count, "Epoch", schedule)
+                average.adopt(losses(batches[:_SETTLING_BATCHES]))
+                curve.append(Epoch(number, round(loss, 4), validate()))
+                seen = _validations(curve, number)
+                if seen[-1] == min(seen) if seen else phase.is_steady:
+                    best = weights_of(network)
             if checkpoint:
                 state = weights_of(network) | moments_of(optimizer)
                 state |= {_BEST + name: each for name, each in best.items()}
@@ -120,9 +129,54 @@ def train(
     return curve
 
 
-def _epochs_since_best(curve: Sequence[Epoch], phase: int) -> int:
-    own = [each.validation for each in curve if each.phase == phase and each.validation is not None]
-    return own[::-1].index(min(own)) if own else 0
+class _Average:
+    """The mean weights of an epoch. They lack the noise of a high rate, as if it had decayed.
+
+    A rate that does decay flattens any curve, and so hides whether more epochs would gain.
+    """
+
+    def __init__(self, network: Network, optimizer: torch.optim.Optimizer, is_used: bool) -> None:
+        self._network, self._steps = network, 0
+        self._learning = optimizer.param_groups[0]["params"] if is_used else []
+        self._sums = [torch.zeros_like(each) for each in self._learning]
+        self._hook = optimizer.register_step_post_hook(self._add)
+        self._last: dict[str, Array] = {}
+
+    def _add(self, *_: object) -> None:
+        self._steps += 1
+        for total, weights in zip(self._sums, self._learning, strict=True):
+            total += weights.detach()
+
+    @torch.no_grad()
+    def adopt(self, losses: Iterator[torch.Tensor]) -> None:
+        """Until the block ends. Computing the losses renews the batch statistics."""
+        if self._learning and self._steps:
+            self._last = weights_of(self._network)
+            for total, weights in zip(self._sums, self._learning, strict=True):
+                weights.copy_(total / self._steps)
+            list(losses)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._hook.remove()
+        if self._last:
+            set_weights(self._network, self._last)
+
+
+def _validations(curve: Sequence[Epoch], phase: int) -> list[float]:
+    return [
+        each.validation for each in curve if each.phase == phase and each.validation is not None
+    ]
+
+
+def _has_levelled(losses: list[float], phase: Phase) -> bool:
+    if phase.is_steady:
+        return min(losses, default=0) > (1 - _LEVEL_GAIN) * min(
+            losses[:-_LEVEL_EPOCHS], default=math.inf
+        )
+    return bool(losses) and losses[::-1].index(min(losses)) > max(_PATIENCE, phase.epochs / 4)
 
 
 def _validator(network: Network, validation: Objective, phase: Phase) -> Callable[[], float]:
@@ -130,7 +184,8 @@ def _validator(network: Network, validation: Objective, phase: Phase) -> Callabl
 
     def validate() -> float:
         network.eval()
-        losses = _losses(validation, phase.batch, features_of, np.random.default_rng(0))
+        rng = np.random.default_rng(0)
+        losses = _losses(validation, features_of, rng, validation.draw(phase.batch, rng))
         batches = min(validation.count // phase.batch + 1, _VALIDATED_BATCHES)
         with torch.no_grad():
             mean = torch.stack(list(itertools.islice(losses, batches))).mean().item()
@@ -142,11 +197,11 @@ def _validator(network: Network, validation: Objective, phase: Phase) -> Callabl
 
 def _losses(
     objective: Objective,
-    batch: int,
     features_of: Callable[[Array, np.random.Generator], Features],
     rng: np.random.Generator,
+    batches: Iterable[Array],
 ) -> Iterator[torch.Tensor]:
-    for samples in objective.draw(batch, rng):
+    for samples in batches:
         with mixed_precision():
             loss = objective.loss(samples, lambda rows: features_of(rows, rng))
         yield loss
@@ -166,13 +221,17 @@ def _start_learning(network: Network, phase: Phase) -> None:
 def _optimizer(network: Network, phase: Phase) -> torch.optim.Optimizer:
     _start_learning(network, phase)
     learning = [each for each in network.parameters() if each.requires_grad]
+    if phase.is_steady:
+        return Muon(learning, phase.learning_rate, _WEIGHT_DECAY)
     if network.size.is_paper:
         return torch.optim.Adam(learning, phase.learning_rate, weight_decay=5e-4)
-    return torch.optim.AdamW(learning, phase.learning_rate, weight_decay=0.05, fused=True)
+    return torch.optim.AdamW(learning, phase.learning_rate, weight_decay=_WEIGHT_DECAY, fused=True)
 
 
-def _rate_share(network: Network, first: int, total: int, step: int) -> float:
+def _rate_share(network: Network, phase: Phase, first: int, total: int, step: int) -> float:
     """Constant in the paper. A short run needs a high rate, and so a warm-up and a decay."""
+    if phase.is_steady:
+        return min((first + step + 1) / min(_WARM_UP_STEPS, total), 1)
     done = (first + step + 0.5) / total
     return 1.0 if network.size.is_paper else min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
 

@@ -22,6 +22,7 @@ _REMEMBERED = 24
 _CANDIDATES = 384
 _JITTER = 0.03, 0.03, 0.04  # Metres and radians.
 _TEMPER = 0.3  # Echoes from nearly one place err together.
+_ALLOWANCE = 2.0  # Log odds, for each further echo at a place where the model is a guess.
 
 
 class EchoMatching(EchoRetrieval):
@@ -112,6 +113,13 @@ class EchoOdometry(EchoMatching):
         self._odometer = Pose2D(0.0, 0.0, 0.0)
         self._recent: list[_Heard] = []
         self._survivors = np.zeros((0, 3))
+
+    def _evidence(self, frame: Frame, predictions: Predictions) -> Array | None:
+        """A guessed room's errors return in every echo, and would add up to rule it out."""
+        evidence = super()._evidence(frame, predictions)
+        if evidence is not None and self._recent:
+            evidence[:-1] += _ALLOWANCE * predictions.guessed.repeat(len(predictions.lattice.yaws))
+        return evidence
 
     def _localize(self, frame: Frame, rng: np.random.Generator) -> Estimate | None:
         if (predictions := self._predictions) is None:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from activeloc.audiovisual.loop import FeaturesOf, Objective, shuffled
+from activeloc.audiovisual.loop import FeaturesOf, Objective, mixed_precision, shuffled
 from activeloc.audiovisual.networks import Network
 from activeloc.audiovisual.views import Views
 from activeloc.core.arrays import Array
@@ -100,7 +100,7 @@ def matcher_objective(network: Network, heard: Views, predicted: Views) -> Objec
 
 def _most_alike(matcher: Network, views: Views) -> Array:
     """(n, `_ALIKE`) rows: each view, and those whose keys are nearest to its own."""
-    with torch.no_grad():
+    with torch.no_grad(), mixed_precision():
         keys = matcher.eval()(matcher.features(views.columns))[1]
     matcher.train()
     count = min(_ALIKE, len(keys))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import spatial, special
 
 from activeloc.audio.expectation import expected_envelopes
 from activeloc.audiovisual.lattice import Lattice
@@ -23,6 +23,7 @@ VOTERS = 128
 
 _OWN_SEED = 0x1A77 << 28  # The uncertainty maps ask with echoes from the same model.
 _CHUNK = 256
+_GUESSED_M = 1.0, 2.0  # From the mapping poses: where the model starts to be a guess, and is one.
 
 
 def predict(
@@ -45,7 +46,9 @@ def predict(
         envelopes = np.vstack(thread_map(expect, _chunks(batch, _CHUNK), "Predicting echoes"))
         with mixed_precision():
             keys.append(matcher(matcher.features({"envelope": envelopes}))[1].cpu())
+    gaps = spatial.KDTree(poses[:, :2, 3]).query(lattice.places[:, :2])[0]
     return lattice._asdict() | {
+        "guessed": np.interp(gaps, _GUESSED_M, (0, 1)).astype(np.float32),
         "keys": np.vstack(keys),
         "pitch": np.array([pitch]),
         "materials": np.array(room[:2]),
@@ -58,6 +61,7 @@ class Predictions(NamedTuple):
     keys: Array  # (poses, n), from the matcher.
     pitch: float  # Of mapping.
     room: RoomAcoustics
+    guessed: Array  # (places,) from 0 to 1: how far the model there is from anything seen.
 
     @classmethod
     def among(cls, arrays: Mapping[str, Array]) -> Predictions | None:
@@ -66,7 +70,9 @@ class Predictions(NamedTuple):
             return None
         absorption, scattering = map(tuple, arrays["materials"].tolist())
         room = RoomAcoustics(absorption, scattering, *arrays["ceiling"].tolist())
-        return cls(pick_fields(Lattice, arrays), arrays["keys"], arrays["pitch"].item(), room)
+        lattice = pick_fields(Lattice, arrays)
+        guessed = arrays.get("guessed", np.zeros(len(lattice.places), np.float32))  # Earlier maps.
+        return cls(lattice, arrays["keys"], arrays["pitch"].item(), room, guessed)
 
     def evidence(self, matcher: Network, echo: Array) -> Array:
         """The log of its likelihood over the mean one, by row. The last is for off the lattice."""

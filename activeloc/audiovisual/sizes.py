@@ -14,6 +14,7 @@ class Phase(NamedTuple):
     learning_rate: float
     batch: int
     tuned: tuple[str, ...] = ()  # The senses whose trunk learns too; the others' are frozen.
+    is_steady: bool = False  # By Muon at a constant rate, until validation has levelled off.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +47,12 @@ class Size:
 
 
 _ECHO, _IMAGE = ("echo",), ("image",)
+
+
+def _until_level(batch: int) -> tuple[Phase, Phase]:
+    """At a high rate and then at a low one. The epochs are only limits."""
+    return Phase(40, 1e-2, batch, _ECHO, True), Phase(20, 2e-3, batch, _ECHO, True)
+
 
 SIZES = {
     "paper": Size(
@@ -114,12 +121,12 @@ SIZES["standard"] = dataclasses.replace(
     cross_checks=True,
     phases={
         **SIZES["small"].phases,
-        "surround": (Phase(2, 3e-3, 128, _ECHO), Phase(0.3, 5e-4, 128)),
+        "surround": (*_until_level(512), Phase(0.5, 2e-3, 256)),
         "ablation": (Phase(2, 3e-3, 128, _ECHO),),
-        "echo-matcher": (Phase(14, 6e-3, 768, _ECHO),),
-        "echo-descriptor": (Phase(5, 4e-3, 512, _ECHO),),
-        "echo-relative": (Phase(3, 3e-3, 256, _ECHO),),
+        "echo-matcher": _until_level(768),
+        "echo-descriptor": _until_level(512),
+        "echo-relative": _until_level(512),
         "pose-gate": (Phase(30, 3e-3, 128),),
-        "place-gate": (Phase(10, 3e-3, 128),),
+        "place-gate": (Phase(40, 3e-3, 128),),
     },
 )

@@ -100,7 +100,7 @@ class Trainer:
             network = new_network(name, size, config.echo, config.seed)
             if start:
                 set_weights(network, weights_of(start))
-                phases = [_fine_tuning(phases[-1])] if self._is_fine_tuned(name) else []
+                phases = [_fine_tuning(phases)] if self._is_fine_tuned(name) else []
             elif pretrained := _pretrained(network, schedule):
                 network.adopt_encoder(self.network(pretrained))
             curve = []
@@ -176,7 +176,8 @@ def _pretrained(network: Network, schedule: str) -> str | None:
     return None if schedule == "surround" else "surround"
 
 
-def _fine_tuning(phase: Phase) -> Phase:
+def _fine_tuning(phases: list[Phase]) -> Phase:
+    phase = next((each for each in phases if each.tuned), phases[-1])
     return Phase(phase.epochs, phase.learning_rate / 10, min(phase.batch, 256), ("echo",))
 
 

@@ -25,6 +25,7 @@ from activeloc.geometry.planar import Pose2D
 from activeloc.geometry.poses import planar_pose
 from activeloc.geometry.raycast import cast_rays
 from activeloc.localizers.evaluation import query_errors
+from activeloc.localizers.registry import copy_of
 from activeloc.mapping.acoustics import model_ears
 
 UNSEEN_HOME = "home:15"
@@ -130,6 +131,18 @@ def test_the_likelihood_is_high_at_the_true_pose(unseen, prior):
     assert not likelihood(activeloc.Frame(echo=0 * frames[0].echo), planar).any()
     with pytest.raises(activeloc.ActiveLocError, match="x, y and yaw"):
         likelihood(frames[0], poses)
+
+
+def test_further_echoes_make_allowance_for_rooms_that_were_not_mapped(unseen, prior):
+    poses, localizer = scattered_poses(unseen, 200), copy_of(prior.localizer)
+    gaps = np.linalg.norm(poses[:, None, :2, 3] - unseen.mapping_poses[:, :2, 3], axis=2).min(1)
+    planar, (frame,) = list(map(planar_pose, poses)), heard_at(unseen, poses[:1])
+    first = localizer.log_likelihood(frame, planar)
+    localizer.localize(frame, np.random.default_rng(0))
+    gains = localizer.log_likelihood(frame, planar) - first
+    assert gains[gaps < 0.7].max() == 0 and np.median(gains[gaps > 2.3]) > 1
+    localizer.reset()
+    np.testing.assert_equal(localizer.log_likelihood(frame, planar), first)
 
 
 def test_odometry_joins_echoes_and_a_tracker_says_why_one_is_useless(unseen, prior):

@@ -12,6 +12,7 @@ torch = pytest.importorskip("torch")
 from activeloc.audio.config import EchoConfig
 from activeloc.audiovisual import loop, networks, objectives
 from activeloc.audiovisual.gates import ExpertPoses
+from activeloc.audiovisual.muon import orthogonal
 from activeloc.audiovisual.sizes import SIZES, Phase
 from activeloc.audiovisual.views import Views, surround_depth
 from activeloc.audiovisual.weights import ARCHITECTURES, new_network
@@ -150,6 +151,32 @@ def test_training_stops_when_validation_does_not_improve_and_keeps_the_best():
     losses = [each.validation for each in curve]
     assert len(curve) < 15 and losses[-1] > min(losses)
     assert opposite.loss(np.arange(64), None).item() == pytest.approx(min(losses), abs=0.03)
+
+
+def test_a_steady_phase_ends_when_level_and_keeps_its_best_mean(tmp_path):
+    evidence = np.random.default_rng(0).normal(size=(512, 15))
+
+    def run():
+        gate = new_network("pose-gate", SIZES["small"], ECHO)
+        taught, held = (
+            objectives.gate_objective(gate, own, own[:, :4]) for own in np.split(evidence, 2)
+        )
+        phase = Phase(100, 1e-2, 64, is_steady=True)
+        curve = loop.train(gate, taught, [phase], "", 0, tmp_path, held)
+        return [each.validation for each in curve], held.loss(np.arange(256), None).item()
+
+    losses, kept = run()
+    assert 5 < len(losses) < 100 and min(losses) < 0.9 * losses[0]
+    assert min(losses[-3:]) > 0.995 * min(losses[:-3])
+    assert kept == pytest.approx(min(losses), rel=0.01)  # The best mean, and not the last step's.
+    assert run() == (losses, kept)  # From the checkpoint.
+
+
+def test_muon_evens_out_singular_values():
+    matrix = torch.tensor(np.random.default_rng(0).normal(size=(48, 20)) * np.linspace(1, 9, 20))
+    left, _, right = torch.linalg.svd(matrix.float(), full_matrices=False)
+    core = left.T @ orthogonal(matrix.float()) @ right.T
+    np.testing.assert_allclose(core, np.eye(20), atol=0.35)
 
 
 def test_the_matcher_trains_on_echoes_that_sound_alike_and_validates_on_all():
