@@ -227,7 +227,8 @@ def _completed(
     behind = np.flatnonzero(is_behind)
     over = behind[heights[behind] > tops[columns[behind]]]
     is_wall = (tops > head_z + _ABOVE_HEAD_M) & (np.bincount(columns[over], minlength=count) == 0)
-    is_wall = ndimage.median_filter(is_wall.astype(int), 5, mode="mirror") > 0
+    # A median of five. SciPy's filter gave this other answers from one call to the next.
+    is_wall = np.convolve(np.pad(is_wall, 2, "reflect"), np.ones(5), "valid") > 2
     under = behind[heights[behind] < bottoms[columns[behind]]]
     stands = np.where(is_wall, bottoms < floor + _LINTEL_M, bottoms < head_z - 0.2)
     stands &= np.bincount(columns[under], minlength=count) < 2
