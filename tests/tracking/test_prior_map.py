@@ -40,7 +40,8 @@ def test_without_a_floor_a_map_tracks_and_says_why_it_cannot_guide(room_path, tm
     activeloc.PriorMap.build(frames, poses).save(tmp_path)
     prior = activeloc.PriorMap.load(tmp_path)
     tracker = activeloc.Tracker(prior)
-    fix = tracker.update(frames[3])
+    tracker.update(frames[2])
+    fix = tracker.update(frames[3].with_odometry(np.linalg.solve(poses[2], poses[3])))
     assert fix.localized and activeloc.pose_error(fix.pose, poses[3])[0] < 0.01
     assert "pose_estimate" in fix.observation and "camera_map" not in fix.observation
     for needs_a_plan in (
