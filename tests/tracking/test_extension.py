@@ -1,3 +1,5 @@
+import copy
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -24,7 +26,9 @@ def second(room_path):
 
 
 def right(prior, recording):
-    fixes = [activeloc.Tracker(prior).update(frame) for frame in recording[0]]
+    """From single views, at a threshold that one view can reach."""
+    tracker = activeloc.Tracker(prior, stopping={"probability": 0.9})
+    fixes = [copy.copy(tracker).update(frame) for frame in recording[0]]
     return [
         fix.localized and activeloc.pose_error(fix.pose, pose)[0] < 0.02
         for fix, pose in zip(fixes, recording[1], strict=True)
