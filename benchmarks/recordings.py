@@ -26,7 +26,7 @@ from benchmarks.common import data_path
 from tests.recordings import bags
 
 _LENGTHS = (2500, 10_000)
-_UNSEEN_HOMES = range(100, 103)
+_UNSEEN_HOMES = range(100, 106)
 _QUERIES = 500
 
 
