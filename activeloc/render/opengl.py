@@ -1,7 +1,9 @@
 """What the OpenGL back ends share: a context belongs to one thread of one process."""
 
 import abc
+import contextlib
 import functools
+import importlib
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,6 +22,9 @@ NEAR_M, FAR_M = 0.02, 500.0
 
 @functools.cache
 def _gl_thread(library: type) -> tuple[int, ThreadPoolExecutor]:
+    # PyTorch's optimizers import Triton, whose own LLVM crashes if Mesa's was loaded before it.
+    with contextlib.suppress(ImportError):
+        importlib.import_module("triton")
     return os.getpid(), ThreadPoolExecutor(1, "activeloc-gl")
 
 

@@ -1,4 +1,6 @@
 import gc
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -164,3 +166,14 @@ def test_a_renderer_outlives_the_others(room_path):
         activeloc.make_renderer(room_path, camera, "pyrender").render(pose)
         gc.collect()
         np.testing.assert_equal(kept.render(pose), expected)
+
+
+def test_pytorch_still_trains_after_opengl_has_drawn(room_path):
+    pytest.importorskip("pyrender")
+    pytest.importorskip("torch")
+    program = (
+        "import sys, activeloc, torch\n"
+        "activeloc.make_renderer(sys.argv[1], activeloc.Camera.centred(32, 24), 'pyrender')\n"
+        "torch.optim.Adam([torch.zeros(1, requires_grad=True)]).step()"
+    )
+    assert subprocess.run([sys.executable, "-c", program, room_path], check=False).returncode == 0
