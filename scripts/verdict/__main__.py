@@ -28,6 +28,9 @@ _SCENES = (
     ("hall", "varied"),
     ("building", "unlit"),
 )
+# Look-alikes are commonest in these, so more of them follow.
+_LARGE_SCENES = ("building", "real"), ("building", "unlit"), ("building", "real"), ("hall", "unlit")
+_FIRST_LARGE = 1000
 _FIRST_SCENE, _VALIDATION_EVERY = 2000, 7
 _TRIES = 20  # Numbers that are set aside for each scene. Few homes have twins.
 _FRAMES = 1000
@@ -36,7 +39,8 @@ _FRAMES = 1000
 def rows_of(number, folder):
     path = folder / f"{number}.npy"
     if not path.exists():
-        (family, kind), first = _SCENES[number % len(_SCENES)], _FIRST_SCENE + _TRIES * number
+        turns = _SCENES if number < _FIRST_LARGE else _LARGE_SCENES
+        (family, kind), first = turns[number % len(turns)], _FIRST_SCENE + _TRIES * number
         if family == "twins":
             names = (f"home:{each}" for each in range(first, first + _TRIES))
             tried = (robot_rows(name, number, _FRAMES, kind, in_twins=True) for name in names)
@@ -75,15 +79,20 @@ def score(rows, network):
 
 
 def main(
-    folder: Path, scenes: int = 126, resume: bool = False, hold_out: bool = False, workers: int = -1
+    folder: Path,
+    scenes: int = 126,
+    large_scenes: int = 40,
+    resume: bool = False,
+    hold_out: bool = False,
+    workers: int = -1,
 ):
     """FOLDER keeps the frames. --resume starts from the shipped network.
 
     --hold-out trains on less, and ships nothing.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    jobs = (joblib.delayed(rows_of)(number, folder) for number in range(scenes))
-    parts = joblib.Parallel(workers)(jobs)
+    numbers = *range(scenes), *range(_FIRST_LARGE, _FIRST_LARGE + large_scenes)
+    parts = joblib.Parallel(workers)(joblib.delayed(rows_of)(each, folder) for each in numbers)
     validation = np.vstack(parts[::_VALIDATION_EVERY])
     del parts[::_VALIDATION_EVERY]
     training = np.vstack(parts)
