@@ -11,20 +11,12 @@ from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from typing import Any
 
-from joblib.externals.loky.backend import get_context
-
 from activeloc.benchmark import shipping, watchdog
 from activeloc.core.errors import ActiveLocError
+from activeloc.core.parallel import start_process
 
 _POLL_S = 0.1
 _EXIT_S = 5.0
-_THREAD_LIMITS = (
-    "MKL_NUM_THREADS",
-    "NUMBA_NUM_THREADS",
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-)
 
 
 class CannotSend(Exception):
@@ -104,22 +96,15 @@ class Worker:
             os.unlink(self._notes_path)
 
     def _start(self) -> None:
-        # Unlike multiprocessing's, loky's processes do not run the user's script again.
-        context = get_context("loky")
-        self._connection, theirs = context.Pipe()
-        lifeline, self._lifeline = context.Pipe(duplex=False)
+        self._connection, theirs = multiprocessing.Pipe()
+        lifeline, self._lifeline = multiprocessing.Pipe(duplex=False)
         handle, self._notes_path = tempfile.mkstemp(prefix="activeloc-worker-")
         self._notes, self._is_busy = os.fdopen(handle, encoding="utf-8", errors="replace"), False
         self._variables = {}
-        limits = {name: str(self._threads) for name in _THREAD_LIMITS if name not in os.environ}
-        process = context.Process(
-            target=_serve,
-            args=(theirs, lifeline, self._notes_path),
-            env=limits if self._threads else {},
-        )
         with theirs, lifeline:
-            process.start()
-        self._process = process
+            self._process = start_process(
+                _serve, (theirs, lifeline, self._notes_path), self._threads
+            )
 
     def _receive(self) -> Any:
         while True:

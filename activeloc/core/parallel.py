@@ -1,8 +1,18 @@
 """Spreads kernel-bound work over the cores, with a progress bar."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+_THREAD_LIMITS = (
+    "MKL_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
 
 
 def usable_cores() -> int:
@@ -10,6 +20,19 @@ def usable_cores() -> int:
     import joblib
 
     return joblib.cpu_count()
+
+
+def start_process(
+    target: Callable[..., None], args: tuple[Any, ...], threads: int | None, daemon: bool = False
+) -> Any:
+    """A fresh interpreter, never a fork. `threads` limits its numerical libraries."""
+    # Unlike multiprocessing's, loky's processes do not run the user's script again.
+    from joblib.externals.loky.backend import get_context
+
+    limits = {name: str(threads) for name in _THREAD_LIMITS if threads and name not in os.environ}
+    process = get_context("loky").Process(target=target, args=args, env=limits, daemon=daemon)
+    process.start()
+    return process
 
 
 def progress[Item](items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:

@@ -18,7 +18,7 @@ from activeloc.envs.config import EnvConfig
 from activeloc.envs.episode import Episode, EpisodeBranch
 from activeloc.envs.preparation import EnvScene, PreparedScene, env_scene
 from activeloc.envs.rehearsal import saved_defaults
-from activeloc.envs.scene_pool import ScenePool
+from activeloc.envs.scene_pool import UNLISTED, ScenePool
 from activeloc.geometry.frame import Frame
 from activeloc.localizers.registry import LocalizerSpec
 from activeloc.scenes.generated.families import is_stream
@@ -105,6 +105,7 @@ class ActiveLocEnv(gym.Env[Observations, Any]):
         prepare = functools.partial(env_scene, self.config, localizer, given, bool(render_mode))
         self._pool = ScenePool(sources, self.config.stream, prepare)
         self._number, self._scene = self._pool.find(self._pool.numbers[0])
+        self.scene_reference: Any = self._number  # The current scene, as `scene_at` takes it.
         self._trackers: _Trackers = weakref.WeakKeyDictionary()  # A localizer may be slow to copy.
         self._episode: Episode | None = None
         self._branch: EpisodeBranch | None = None
@@ -118,7 +119,7 @@ class ActiveLocEnv(gym.Env[Observations, Any]):
     @property
     def briefing(self) -> Briefing:
         """What an agent may know of the current scene."""
-        return self.prior_map.briefing
+        return self._scene.briefing
 
     @property
     def scene_count(self) -> int:
@@ -128,7 +129,7 @@ class ActiveLocEnv(gym.Env[Observations, Any]):
     @property
     def world(self) -> World:
         """The current scene's truth. It is not for agents."""
-        return self._scene.prepared.world
+        return self._scene.world
 
     @property
     def episode(self) -> Episode:
@@ -136,6 +137,10 @@ class ActiveLocEnv(gym.Env[Observations, Any]):
         if self._episode is None:
             raise gym.error.ResetNeeded("Call reset first.")
         return self._episode
+
+    def scene_at(self, reference: Any) -> EnvScene:
+        """By its index, or by any name."""
+        return self._pool.find(reference)[1]
 
     def look_ahead(self) -> Branch:
         """The true state and its possible futures. An agent that uses this is privileged."""
@@ -157,6 +162,7 @@ class ActiveLocEnv(gym.Env[Observations, Any]):
         given = None if options.get("pose") is None else world.body.checked_start(options["pose"])
         wanted = Wanted.of(self.config.conditions, options.get("conditions"))
         self._number, self._scene, self._episode, self._branch = number, scene, None, None
+        self.scene_reference = options["scene"] if number == UNLISTED else number
         if self._scene not in self._trackers:
             # Every episode's tracker has the same seed, which so tells nothing of the truth.
             self._trackers[self._scene] = Tracker(scene.prior_map)

@@ -20,6 +20,7 @@ from activeloc.sim.conditions import Wanted
 from activeloc.sim.config import WorldConfig
 from activeloc.sim.starts import hard_start_cells
 from activeloc.sim.world import GivenMapping, World
+from activeloc.tracking.briefing import Briefing
 from activeloc.tracking.config import MapConfig, TrackerConfig
 from activeloc.tracking.fitting import Survey, fit_localizer, fuse_model, trust_in
 from activeloc.tracking.prior_map import PriorMap
@@ -64,12 +65,10 @@ class PreparedScene(Shared):
         self.localizer_hears = "echo" in sensors_of(unfitted)
         own_key = cache_key(unfitted)
         # None where the localizer cannot be cached, and so nothing that follows from it.
-        self.key = own_key and stage_key(
-            own_key,
-            world.mapping_key,
-            plan_key(world),
-            self.localizer_hears and config.echo.content(),
+        self._site_key = own_key and digest(
+            world.mapping_key, plan_key(world), self.localizer_hears and config.echo.content()
         )
+        self.key = own_key and stage_key(own_key, self._site_key)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _shared, (self.world, self._config, self._spec)
@@ -86,14 +85,16 @@ class PreparedScene(Shared):
             return as_saved
         model = model_of(self.world)
         assert model.ranges is not None
+        survey = _survey(self.world)
+        trust = trust_in(model, survey, config.mapping.voxel_m)
         return PriorMap.assemble(
             config,
             self.world.sensors.camera,
             model,
-            fit_localizer(_survey(self.world), model, self._spec, self.key),
+            fit_localizer(survey, model, trust, make_localizer(self._spec), self._site_key),
             self._spec,
             model.ranges,
-            trust=trust_in(model, _survey(self.world), config.mapping.voxel_m),
+            trust=trust,
             world_from_recording=np.eye(4),
             key=self.key,
         )
@@ -125,7 +126,7 @@ class EnvScene(Shared):
         if names := prepared.differences(config):
             raise ConfigError(f"The scene was prepared with another {', '.join(names)}.")
         self._recipe = prepared, config, is_drawn
-        self.prepared, sensors = prepared, prepared.world.sensors
+        self.prepared, self.world, sensors = prepared, prepared.world, prepared.world.sensors
         self.prior_map = prepared.prior_map.with_options(**dict(config.subset(TrackerConfig)))
         self.start_cells = prepared.start_cells(config).astype(np.int32)
         wanted = {"echo", "camera_map", "world_map"} if is_drawn else set(config.observations)
@@ -140,6 +141,10 @@ class EnvScene(Shared):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return EnvScene, self._recipe
+
+    @property
+    def briefing(self) -> Briefing:
+        return self.prior_map.briefing
 
 
 def env_scene(

@@ -101,6 +101,7 @@ class Frame:
         """A copy that skips the checks, and shares the binned images."""
         changed = object.__new__(Frame)
         vars(changed).update(vars(self), _binned=self._binned, **fields)
+        vars(changed).pop("previous_from_current", None)
         return changed
 
     @property
@@ -111,14 +112,14 @@ class Frame:
             return odometry
         return planar_motion(odometry, self.pitches)
 
-    @property
+    @functools.cached_property
     def previous_from_current(self) -> Array | None:
         """The odometry as a 4×4 camera motion, whichever form it came in."""
         odometry = self.odometry
         if odometry is None or odometry.ndim == 2:
             return odometry
         forward, left, turn = odometry.tolist()
-        return camera_motion(forward, left, turn, self.pitches)
+        return frozen(camera_motion(forward, left, turn, self.pitches))
 
     def require_image(self) -> None:
         if self.rgb is None:

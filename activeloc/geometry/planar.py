@@ -44,19 +44,18 @@ class Pose2D(NamedTuple):
     def is_near(self, others: Array, metres: float, radians: float) -> Array:
         """Which of (n, 3) poses are this one, to within those limits."""
         are_near = np.empty(len(others), bool)
-        _find_near(
-            frozen(others, np.float32), (*map(float, self), float(metres), float(radians)), are_near
-        )
+        around = float(self.x), float(self.y), float(self.yaw), float(metres), float(radians)
+        _find_near(frozen(others.T, np.float32), around, are_near)
         return are_near
 
 
 @kernel
 def _find_near(others: Array, around: tuple[float, ...], are_near: Array) -> None:
     x, y, yaw, metres, radians = around
-    for row in range(len(others)):
-        turns = (others[row, 2] - yaw) * (1 / math.tau)
-        is_close = (others[row, 0] - x) ** 2 + (others[row, 1] - y) ** 2 < metres**2
-        are_near[row] = is_close & (abs(turns - np.rint(turns)) * math.tau < radians)
+    for each in range(len(are_near)):
+        turns = (others[2, each] - yaw) * (1 / math.tau)
+        is_close = (others[0, each] - x) ** 2 + (others[1, each] - y) ** 2 < metres**2
+        are_near[each] = is_close & (abs(turns - np.rint(turns)) * math.tau < radians)
 
 
 def camera_motion(forward: float, left: float, turn: float, pitches: Pitches = (0, 0)) -> Array:

@@ -1,12 +1,13 @@
 """A pose that is followed from frame to frame, by a Kalman filter over odometry and ICP."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from activeloc.core.arrays import Array
 from activeloc.geometry.alignment import SCALE_PRIOR, SCALE_SIGMA, Alignment
-from activeloc.geometry.poses import pose_error, pose_of_twist, twist_of
+from activeloc.geometry.poses import pose_error, pose_of_twist, twist_of, wrap_angle
 
 _ROUGH = np.diag(np.square([0.2] * 3 + [0.1] * 3 + [SCALE_SIGMA]))
 # Odometry's deviations, in metres and radians: at least these, and this share of the move more.
@@ -14,7 +15,7 @@ _ODOMETRY_M, _ODOMETRY_RAD, _ODOMETRY_SHARE = 0.01, 0.01, 0.035
 _SCALE_DRIFT = 0.002  # The map's own scale varies from place to place.
 _NEW_VIEW_M, _NEW_VIEW_DEG = 0.18, 25.0
 _SAME_M, _SAME_DEG = 0.12, 6.0
-_IDENTITY = np.eye(4)
+_IDENTITY, _SAME_STATE = np.eye(4), np.eye(7)
 
 
 class Track(NamedTuple):
@@ -31,7 +32,7 @@ class Track(NamedTuple):
 
     def moved(self, previous_from_current: Array) -> Track:
         back, (x, y, z) = previous_from_current[:3, :3].T, previous_from_current[:3, 3].tolist()
-        carry = np.eye(7)
+        carry = _SAME_STATE.copy()
         carry[:3, :3] = carry[3:6, 3:6] = back
         carry[:3, 3:6] = back @ ((0, z, -y), (-z, 0, x), (y, -x, 0))
         metres, degrees = pose_error(previous_from_current, _IDENTITY)
@@ -66,5 +67,12 @@ def novelty(previous_from_current: Array | None) -> float:
     """From 0 to 1: how much of a frame's evidence is new. A camera at rest repeats itself."""
     if previous_from_current is None:
         return 1.0
-    metres, degrees = pose_error(previous_from_current, _IDENTITY)
+    return _novelty(*pose_error(previous_from_current, _IDENTITY))
+
+
+def planar_novelty(forward: float, left: float, turn: float) -> float:
+    return _novelty(math.hypot(forward, left), math.degrees(abs(wrap_angle(turn))))
+
+
+def _novelty(metres: float, degrees: float) -> float:
     return min(0.05 + metres / _NEW_VIEW_M + degrees / _NEW_VIEW_DEG, 1.0)

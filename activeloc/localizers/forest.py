@@ -1,5 +1,6 @@
 """The online-adapted regression forest of Cavallari et al. (CVPR 2017, TPAMI 2019)."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from activeloc.core.arrays import Array, Shared, aligned, frozen, pack_rgb, pick_fields, scratch
+from activeloc.core.arrays import Array, Shared, frozen, pack_rgb, pick_fields, scratch
 from activeloc.core.config import Options
 from activeloc.core.errors import PluginError, StorageError
 from activeloc.core.parallel import thread_map
@@ -18,6 +19,7 @@ from activeloc.kernels.lanes import WIDTH
 from activeloc.localizers.centred import Centred, checked_pixels
 from activeloc.localizers.forest_kernels import (
     MAX_TREES,
+    SIZE_BITS,
     UNIT,
     Trees,
     fill_leaves,
@@ -28,7 +30,7 @@ from activeloc.localizers.protocol import Estimate
 from activeloc.localizers.ransac import CANDIDATE_STRIDE, MAX_CANDIDATES, Matches, estimate_pose
 from activeloc.mapping.model import SceneModel
 
-_FORMAT = ("activeloc-forest", 3)
+_FORMAT = ("activeloc-forest", 4)
 _IMAGE_WIDTH = 160
 _MATCHES = 512
 _MOST_SAMPLES = 4_000_000
@@ -47,7 +49,7 @@ class ForestConfig(Options):
 
 class _Fitted(Shared):
     def __init__(self, trees: Trees) -> None:
-        self.trees = trees._replace(modes=aligned(trees.modes))
+        self.trees = trees
 
 
 class Forest(Centred):
@@ -81,7 +83,7 @@ class Forest(Centred):
         for rows, (used, tree_modes) in zip(leaf_rows, filled, strict=True):
             rows[used] = sum(map(len, modes)) + np.arange(len(used))
             modes.append(tree_modes)
-        parts = splits, leaf_rows, np.concatenate(modes), np.ones(1, np.float32)
+        parts = splits, *_packed(leaf_rows, np.concatenate(modes)), np.ones(1, np.float32)
         self._fitted = _Fitted(Trees(*map(frozen, parts)))
 
     def _localize(self, frame: Frame, rng: np.random.Generator) -> Estimate | None:
@@ -108,18 +110,12 @@ class Forest(Centred):
     def load(self, folder: str | Path) -> None:
         options, arrays = self._read(folder, _FORMAT)
         arrays = {"relative": np.zeros(1, np.float32)} | arrays  # As before version 3.
-        config, trees = ForestConfig(**options), pick_fields(Trees, arrays)
-        shape = (config.trees, 2**config.depth)
-        layout = [(array.dtype, array.shape) for array in trees]
-        expected = [
-            (np.int32, (*shape, 2)),
-            (np.int32, shape),
-            (np.float32, (len(trees.modes), 4, WIDTH)),
-            (np.float32, (1,)),
-        ]
-        if layout != expected or not 0 <= trees.leaf_rows.min() <= trees.leaf_rows.max() < len(
-            trees.modes
-        ):
+        if "leaf_rows" in arrays:  # As before version 4.
+            with contextlib.suppress(IndexError, ValueError):
+                arrays["leaves"], arrays["modes"] = _packed(arrays["leaf_rows"], arrays["modes"])
+        config = ForestConfig(**options)
+        trees = pick_fields(Trees, {"leaves": np.zeros(0)} | arrays)
+        if not _is_whole(trees, config):
             raise StorageError(f"The forest in {folder} does not fit its own description.")
         self.config, self._fitted = config, _Fitted(trees)
 
@@ -128,6 +124,28 @@ class Forest(Centred):
         if self._fitted is None:
             raise PluginError("The forest has no map yet. Call fit or load first.")
         return self._fitted.trees
+
+
+def _packed(leaf_rows: Array, modes: Array) -> tuple[Array, Array]:
+    """The `leaves` and `modes` of `Trees`, from (rows, 4, WIDTH) modes that are zero if unused."""
+    is_used = modes[:, 3:].view(np.int32) != 0
+    sizes = is_used.sum(axis=(1, 2))
+    entries = (sizes.cumsum() - sizes << SIZE_BITS | sizes).astype(np.int32)
+    return entries[leaf_rows], np.pad(modes[np.broadcast_to(is_used, modes.shape)], (0, WIDTH))
+
+
+def _is_whole(trees: Trees, config: ForestConfig) -> bool:
+    shape = config.trees, 2**config.depth
+    expected = [
+        (np.int32, (*shape, 2)),
+        (np.int32, shape),
+        (np.float32, (trees.modes.size,)),
+        (np.float32, (1,)),
+    ]
+    if [(array.dtype, array.shape) for array in trees] != expected:
+        return False
+    firsts, sizes = np.divmod(trees.leaves, 1 << SIZE_BITS)
+    return bool(firsts.min() >= 0 and 4 * (firsts + sizes).max() + WIDTH <= trees.modes.size)
 
 
 def _match_buffers(count: int) -> Matches:

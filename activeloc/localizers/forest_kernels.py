@@ -23,7 +23,7 @@ from activeloc.kernels.lanes import WIDTH, Floats, Ints, Pointer
 from activeloc.localizers.ransac import CANDIDATE_STRIDE, MAX_CANDIDATES, Matches
 
 MAX_TREES = 8
-MODE_SIZE = 4 * WIDTH
+SIZE_BITS = 5
 UNIT = 1 / 1024  # Of the splits' offsets in metres, and of their thresholds.
 
 _LEAVES_SIZE = MAX_TREES * WIDTH
@@ -46,9 +46,9 @@ class Trees(NamedTuple):
     splits: (
         Array  # (trees, 2^depth, 2) int32: x offset << 16 | y offset, and threshold << 2 | plane
     )
-    leaf_rows: Array  # (trees, 2^depth) int32 rows of `modes`; row 0 is empty
-    modes: Array  # (rows, 4, 16) float32: x, y, z, and a packed colour whose spare byte is
-    # how far a pixel's colour may be from it; all zero where unused
+    leaves: Array  # (trees, 2^depth) int32: the number of its first mode << SIZE_BITS | its modes
+    modes: Array  # float32. Each leaf has its modes' x, then y, z, and a packed colour whose spare
+    # byte is how far a pixel's colour may be from it. `WIDTH` zeros follow the last.
     relative: Array  # (1,) float32: 1 where colour splits compare ratios, and 0 for differences
 
 
@@ -166,14 +166,21 @@ def fill_leaves(samples: Array, order: Array, starts: Array, modes: Array) -> No
 
 
 @inline
-def _find_rows(trees: Trees, nodes: Pointer) -> None:
-    """Turns leaves into rows of modes, and starts to fetch them all at once."""
+def _modes_of(leaf: int) -> tuple[int, int]:
+    """Where they begin, and how many there are."""
+    return 4 * (leaf >> SIZE_BITS), leaf & (1 << SIZE_BITS) - 1
+
+
+@inline
+def _find_leaves(trees: Trees, nodes: Pointer) -> None:
+    """Turns leaves' numbers into their entries, and starts to fetch all their modes at once."""
     for tree in range(len(trees.splits)):
-        leaves = lanes.load(nodes, tree * WIDTH) + tree * trees.leaf_rows.shape[1]
-        lanes.store(nodes, tree * WIDTH, lanes.gather(trees.leaf_rows, leaves))
+        numbers = lanes.load(nodes, tree * WIDTH) + tree * trees.leaves.shape[1]
+        lanes.store(nodes, tree * WIDTH, lanes.gather(trees.leaves, numbers))
     for index in range(len(trees.splits) * WIDTH):
-        for offset in range(0, MODE_SIZE, WIDTH):
-            lanes.prefetch(trees.modes, nodes[index] * MODE_SIZE + offset)
+        start, size = _modes_of(nodes[index])
+        for field in range(5):
+            lanes.prefetch(trees.modes, start + field * size)
 
 
 @inline
@@ -187,16 +194,16 @@ def _collect(
     count, start = 0, 3 * CANDIDATE_STRIDE * slot
     per_total = 1 / (color[0] + color[1] + color[2] + np.float32(0.01))
     for tree in range(len(trees.splits)):
-        mode = nodes[tree * WIDTH + lane] * MODE_SIZE
-        world = load_vectors(trees.modes, mode, WIDTH)
-        packed = lanes.as_int(lanes.load(trees.modes, mode + 3 * WIDTH))
+        first, size = _modes_of(nodes[tree * WIDTH + lane])
+        world = load_vectors(trees.modes, first, size)
+        packed = lanes.as_int(lanes.load(trees.modes, first + 3 * size))
         known, tolerance = unpack_rgb(packed), lanes.to_float(packed >> 24)
         gap, allowed = subtract(known, color), tolerance
         if relit:
             total = known[0] + known[1] + known[2]
             gap = subtract(known, scale(color, total * per_total))
             allowed += total * (_TINT / 3)
-        fits = (dot(gap, gap) < allowed * allowed) & (tolerance > 0.0)
+        fits = (dot(gap, gap) < allowed * allowed) & (lanes.iota() < size)
         for axis in range(3):
             lanes.append(
                 matches.candidates, start + axis * CANDIDATE_STRIDE + count, world[axis], fits
@@ -225,7 +232,7 @@ def match_pixels(
         chosen = lanes.load(pixels, first)
         color, depth = _values_at(image, chosen)
         _route(trees.splits, trees.relative[0], image, intrinsics, chosen, nodes)
-        _find_rows(trees, nodes)
+        _find_leaves(trees, nodes)
         store_vectors(own, 0, WIDTH, points_at(image, intrinsics, chosen, depth))
         store_vectors(own, 3 * WIDTH, WIDTH, normals_at(image, intrinsics, chosen, _NORMAL_STEP))
         store_vectors(own, 6 * WIDTH, WIDTH, color)

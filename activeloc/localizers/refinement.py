@@ -53,9 +53,13 @@ class ModelWrapper:
 
     def fit(self, frames: Sequence[Frame], poses: Array, model: SceneModel | None = None) -> None:
         poses = checked_poses(frames, poses)
-        self._model = model or SceneModel.fuse(frames, poses)
-        self.inner.fit(frames, poses, self._model)
-        self._residuals = measure_residuals(self._model, frames, poses)
+        model = model or SceneModel.fuse(frames, poses)
+        self.inner.fit(frames, poses, model)
+        self.adopt(self.inner, model, measure_residuals(model, frames, poses))
+
+    def adopt(self, inner: Localizer, model: SceneModel, residuals: Residuals) -> None:
+        """In place of `fit`, takes parts that are ready."""
+        self.inner, self._model, self._residuals = inner, model, residuals
 
     def refine(self, frame: Frame, track: Track, width: int = ICP_WIDTH) -> tuple[Track, Alignment]:
         alignment = self.model.align(frame, track.pose, self._residuals, width, track.depth_scale)
@@ -100,7 +104,7 @@ class ModelWrapper:
         parts = path.parent if document["version"] == 1 else read_bundle(path, document)
         model = SceneModel.load(parts / "model")
         self.inner.load(parts / "inner")
-        self._model, self._residuals = model, stored_residuals(document)
+        self.adopt(self.inner, model, stored_residuals(document))
 
 
 def ranked_estimate(scored: Sequence[tuple[float, Array]]) -> Estimate | None:

@@ -118,7 +118,7 @@ def _fuse_chunk(
     from skimage.measure import marching_cubes
 
     start = np.array(chunk, float) * (_SIDE - 1)
-    sums = np.zeros((_BLOCKS,) * 3 + (_BLOCK, _FIELDS, WIDTH), np.float32)
+    sums = np.zeros((_FIELDS, _SIDE, _SIDE, _SIDE), np.float32)
     for view, points in views:
         is_near = np.zeros((_BLOCKS,) * 3, bool)
         _mark_blocks(points, tuple(start), is_near)
@@ -132,9 +132,7 @@ def _fuse_chunk(
             is_near,
             sums,
         )
-    # From (block x, y, z, voxel x, field, voxel y, z) to (field, x, y, z).
-    volume = sums.reshape(*sums.shape[:-1], _BLOCK, _BLOCK).transpose(4, 0, 3, 1, 5, 2, 6)
-    *colors, distance, color_weight, weight = volume.reshape(_FIELDS, _SIDE, _SIDE, _SIDE)
+    *colors, distance, color_weight, weight = sums
     is_known = weight > 0
     distance = np.where(is_known, distance / np.maximum(weight, 1e-12), 1)
     whole_cubes = is_known.copy()  # scikit-image looks a cube up by its highest corner.
@@ -247,5 +245,7 @@ def _integrate(
                 value = weight * lanes.minimum(gap * (1 / truncation), 1.0)
             else:
                 value = color_weight if field == 4 else weight
-            offset = (layer * _FIELDS + field) * WIDTH
-            lanes.store(sums, offset, lanes.load(sums, offset) + lanes.where(counts, value, 0.0))
+            tile = ((field * _SIDE + i * _BLOCK + layer % _BLOCK) * _SIDE + j * _BLOCK) * _SIDE
+            tile += k * _BLOCK
+            before = lanes.load_tile(sums, tile, _SIDE)
+            lanes.store_tile(sums, tile, _SIDE, before + lanes.where(counts, value, 0.0))

@@ -8,17 +8,18 @@ import numpy as np
 
 from activeloc.core.arrays import Array, Shared, frozen, scratch
 from activeloc.geometry.camera import Camera
-from activeloc.geometry.planar import Pose2D, compose
+from activeloc.geometry.planar import Pose2D
+from activeloc.geometry.vectors import Vector, load_vectors
 from activeloc.kernels import lanes
-from activeloc.kernels.jit import inline, kernel
-from activeloc.kernels.lanes import WIDTH, Floats
+from activeloc.kernels.jit import inline, kernel, subroutine
+from activeloc.kernels.lane_math import clip
+from activeloc.kernels.lanes import WIDTH, Floats, Ints, Mask
 from activeloc.mapping.scan import BEAMS, DIRECTION_RAD, DIRECTIONS, Scan, read_scan
 from activeloc.scenes.floor_plan import CELL_M, FloorPlan
 
 _SPACING_M = 0.1
 _SIGMA_M, _SIGMA_SHARE = 0.11, 0.06  # Of a range.
 _HEADINGS = DIRECTIONS // 2  # Of the search.
-_SHIFTS_SIZE = 2 * DIRECTIONS
 _PAIRED_SIZE = DIRECTIONS + BEAMS
 _HOPELESS_COST = 13.0
 _ON_PLAN_M = 0.12  # From free space.
@@ -88,14 +89,16 @@ class RangeTable(Shared):
         return read_scan(depth, camera, pitch, self.camera_height_m, self.depth_range_m)
 
     def search(self, scans: Scans) -> tuple[Array, Array]:
-        """Where the last scan may have been taken, and each place's misfit to all of them."""
+        """(3, n) places where the last scan may have been taken, and each one's misfit to all."""
         now, scan = scans[-1]
-        found = scratch("likely places", (len(self._sites) * _HEADINGS, 4), np.float32)
+        found = scratch("likely places", (4, self.states + WIDTH), np.float32)
         everywhere = scratch("misfits", (len(self._sites), _HEADINGS), np.float32)
         count = _search(self._ranges, self._sites, scan, _SIGMA_M, everywhere, found)
+        yaws = (np.arange(DIRECTIONS) + 0.5) * DIRECTION_RAD
         for then, scan in scans[-2::-1]:
-            count = _narrow(self._table, scan, _SIGMA_M, then.relative_to(now), found, count)
-        return found[:count, :3].copy(), found[:count, 3].copy()
+            moved = np.array(Pose2D(0.0, 0.0, yaws).moved(*then.relative_to(now)), np.float32)
+            count = _narrow(self._table, scan, _SIGMA_M, moved, found, count)
+        return found[:3, :count].copy(), found[3, :count].copy()
 
     def predict(self, places: Array) -> Array:
         """(n, BEAMS) ranges at (n, 3) places; 0 off the plan."""
@@ -113,9 +116,9 @@ class RangeTable(Shared):
 
     def misfit(self, places: Array, scan: Scan, sigma_m: float = _SIGMA_M) -> Array:
         """The negative log likelihood of a scan at each of (n, 3) places."""
-        costs = np.empty(len(places), np.float32)
-        _misfit(self._table, frozen(places, np.float32), scan, sigma_m, costs)
-        return costs
+        costs = np.empty(len(places) + WIDTH, np.float32)
+        _misfit(self._table, frozen(places.T, np.float32), scan, sigma_m, costs)
+        return costs[: len(places)]
 
 
 @kernel
@@ -156,28 +159,41 @@ def _march(
 
 
 @inline
-def _misfit_at(
-    table: _Table, scan: Scan, per_metre: Floats, x: float, y: float, yaw: float
-) -> float:
-    ranges, rows, origin = table
-    across, up = (x - origin[0]) * (1 / CELL_M), (y - origin[1]) * (1 / CELL_M)
-    row = rows[int(min(max(up, 0), len(rows) - 1)), int(min(max(across, 0), rows.shape[1] - 1))]
-    weights = lanes.load(scan.weights, 0)
-    if row < 0:
-        return lanes.total(weights) * (_BEYOND if row == _UNKNOWN else _IN_OBSTACLE)
-    first = math.floor(yaw * (DIRECTIONS / (2 * np.pi)) - BEAMS / 2 + 1) % DIRECTIONS
-    expected = lanes.load(ranges, row * ranges.shape[1] + first)
+def _direction_of(yaw: Floats) -> Ints:
+    turns = yaw * (1 / (2 * np.pi))
+    return lanes.to_int(clip((turns - lanes.floor(turns)) * DIRECTIONS, 0.0, DIRECTIONS - 1))
+
+
+@subroutine
+def _misfits_at(table: _Table, scan: Scan, per_metre: Floats, places: Vector) -> Floats:
+    """At sixteen places. The ranges of all are fetched before any is needed."""
+    (ranges, rows, origin), (x, y, yaw) = table, places
+    across = lanes.to_int(clip((x - origin[0]) * (1 / CELL_M), 0.0, rows.shape[1] - 1))
+    up = lanes.to_int(clip((y - origin[1]) * (1 / CELL_M), 0.0, len(rows) - 1))
+    sites = lanes.gather(rows, up * rows.shape[1] + across)
+    first = _direction_of(yaw + (1 - BEAMS / 2) * DIRECTION_RAD)
+    starts, costs = lanes.local(WIDTH, np.int32), lanes.local(WIDTH, np.float32)
+    lanes.store(starts, 0, lanes.maximum(sites, 0) * ranges.shape[1] + first)
+    for place in range(WIDTH):
+        lanes.prefetch(ranges, starts[place])
+        lanes.prefetch(ranges, starts[place] + BEAMS - 1)
     seen = lanes.load(scan.ranges, 0), lanes.load(scan.reaches, 0)
-    return lanes.total(_beam_costs(seen, expected, per_metre, scan) * weights)
+    weights = lanes.load(scan.weights, 0)
+    for place in range(WIDTH):
+        beams = _beam_costs(seen, lanes.load(ranges, starts[place]), per_metre, scan)
+        costs[place] = lanes.total(beams * weights)
+    off_plan = lanes.where(sites == _UNKNOWN, _BEYOND, _IN_OBSTACLE) * lanes.total(weights)
+    return lanes.where(sites < 0, off_plan, lanes.load(costs, 0))
 
 
 @kernel
 def _misfit(table: _Table, places: Array, scan: Scan, sigma_m: float, costs: Array) -> None:
-    per_metre = _per_metre(lanes.load(scan.ranges, 0), sigma_m)
-    for place in range(len(places)):
-        costs[place] = _misfit_at(
-            table, scan, per_metre, places[place, 0], places[place, 1], places[place, 2]
-        )
+    per_metre, count = _per_metre(lanes.load(scan.ranges, 0), sigma_m), places.shape[1]
+    for first in range(0, count, WIDTH):
+        x = lanes.load_within(places, first, places.size)
+        y = lanes.load_within(places, count + first, places.size)
+        yaw = lanes.load_within(places, 2 * count + first, places.size)
+        lanes.store(costs, first, _misfits_at(table, scan, per_metre, (x, y, yaw)))
 
 
 @kernel
@@ -190,35 +206,38 @@ def _mutual_misfits(ranges: Array, scan: Scan, sigma_m: float, costs: Array) -> 
             costs[first, second] = lanes.total(beams * lanes.load(scan.weights, 0))
 
 
+@inline
+def _list(found: Array, count: int, places: Vector, costs: Floats, chosen: Mask) -> int:
+    """Adds the chosen lanes after the first `count` columns, and gives the new count."""
+    for field, values in enumerate(places + (costs,)):
+        lanes.append(found, field * found.shape[1] + count, values, chosen)
+    return count + lanes.bit_count(lanes.bits(chosen))
+
+
 @kernel
 def _narrow(
-    table: _Table,
-    scan: Scan,
-    sigma_m: float,
-    move: tuple[float, float, float],
-    found: Array,
-    count: int,
+    table: _Table, scan: Scan, sigma_m: float, moved: Array, found: Array, count: int
 ) -> int:
-    """Drops the places without hope, and adds the misfit of a scan taken `move` from the others."""
-    per_metre, shifts = (
-        _per_metre(lanes.load(scan.ranges, 0), sigma_m),
-        lanes.local(_SHIFTS_SIZE, np.float64),
-    )
-    for direction in range(DIRECTIONS):
-        right, up, _ = compose((0.0, 0.0, (direction + 0.5) * DIRECTION_RAD), move)
-        shifts[2 * direction], shifts[2 * direction + 1] = right, up
-    limit, kept = np.inf, 0
-    for place in range(count):
-        limit = min(limit, found[place, 3] + _HOPELESS_COST)
-    for place in range(count):
-        x, y, yaw, cost = found[place, 0], found[place, 1], found[place, 2], found[place, 3]
-        if cost <= limit:
-            shift = int(yaw / DIRECTION_RAD) % DIRECTIONS * 2
-            cost += _misfit_at(
-                table, scan, per_metre, x + shifts[shift], y + shifts[shift + 1], yaw + move[2]
-            )
-            found[kept, 0], found[kept, 1], found[kept, 2], found[kept, 3] = x, y, yaw, cost
-            kept += 1
+    """Drops the places without hope, and adds the misfit of a scan that was taken elsewhere.
+
+    `moved` is where that was, from the origin, for a place that faces in each direction.
+    """
+    per_metre, stride = _per_metre(lanes.load(scan.ranges, 0), sigma_m), found.shape[1]
+    lanes.store(found, 3 * stride + count, np.inf)
+    least, kept = lanes.splat(np.inf), np.int64(0)
+    for first in range(0, count, WIDTH):
+        least = lanes.minimum(lanes.load(found, 3 * stride + first), least)
+    limit = lanes.smallest(least) + _HOPELESS_COST
+    for first in range(0, count, WIDTH):
+        costs = lanes.load(found, 3 * stride + first)
+        kept = _list(found, kept, load_vectors(found, first, stride), costs, costs <= limit)
+    for first in range(0, kept, WIDTH):
+        x, y, yaw = load_vectors(found, first, stride)
+        facing = _direction_of(yaw)
+        right, up = lanes.gather(moved, facing), lanes.gather(moved, facing + DIRECTIONS)
+        then = x + right, y + up, lanes.gather(moved, facing + 2 * DIRECTIONS)
+        costs = lanes.load(found, 3 * stride + first) + _misfits_at(table, scan, per_metre, then)
+        lanes.store(found, 3 * stride + first, costs)
     return kept
 
 
@@ -267,11 +286,14 @@ def _search(
                 total += _beam_costs(seen, expected, scale, scan) * lanes.at(scan.weights, beam)
             lanes.store(costs, site * _HEADINGS + first, total)
             least = lanes.minimum(total, least)
-    count, limit = 0, lanes.smallest(least) + _HOPELESS_COST
+    count, limit = np.int64(0), lanes.smallest(least) + _HOPELESS_COST
     for site in range(len(sites)):
-        for heading in range(_HEADINGS):
-            yaw = (2 * heading + BEAMS // 2 + 0.5) * DIRECTION_RAD
-            found[count, 0], found[count, 1] = sites[site, 0], sites[site, 1]
-            found[count, 2], found[count, 3] = yaw, costs[site, heading]
-            count += costs[site, heading] <= limit
+        x, y = lanes.splat(sites[site, 0]), lanes.splat(sites[site, 1])
+        for first in range(0, _HEADINGS, WIDTH):
+            total = lanes.load(costs, site * _HEADINGS + first)
+            if lanes.bits(total <= limit):
+                yaw = (
+                    lanes.to_float(lanes.iota() + first) * 2 + (BEAMS // 2 + 0.5)
+                ) * DIRECTION_RAD
+                count = _list(found, count, (x, y, yaw), total, total <= limit)
     return count

@@ -9,15 +9,13 @@ from typing import Self
 import numpy as np
 
 from activeloc.core.arrays import Array, Shared
-from activeloc.geometry.planar import Pose2D, camera_motion, compose
-from activeloc.geometry.track import novelty
-from activeloc.kernels import lanes
-from activeloc.kernels.jit import kernel
-from activeloc.kernels.lane_math import random_bits, triangular
+from activeloc.geometry.planar import Pose2D
+from activeloc.geometry.track import planar_novelty
 from activeloc.kernels.lanes import WIDTH
 from activeloc.localizers.protocol import Sighting
 from activeloc.mapping.range_table import RangeTable
 from activeloc.mapping.scan import NO_SCAN, Scan
+from activeloc.tracking import particles
 
 SAMPLES = 64
 SAME = 0.35, 0.3  # Metres and radians.
@@ -37,6 +35,7 @@ _CONFIRMED, _FADING, _DOUBT = 0.7, 0.08, 0.4
 _PLAIN_MATCH = 1.3  # The log odds that any bare wall of the right paint would give.
 
 type _Particles = tuple[Array, Array, Array]  # Places, weights and credit.
+_NO_PARTICLES = np.zeros((3, 0), np.float32), np.zeros(0, np.float32), np.zeros(0, np.float32)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -48,8 +47,8 @@ class Belief(Shared):
     """
 
     table: RangeTable
-    places: Array  # (n, 3) float32: x, y and yaw
-    weights: Array
+    places: Array  # (3, n) float32: x, y and yaw
+    weights: Array  # float32
     credit: Array  # The logarithm of what matching the scene model has given each weight.
     astray: float = 1.0
     odometer: Pose2D = Pose2D(0.0, 0.0, 0.0)  # noqa: RUF009
@@ -61,21 +60,21 @@ class Belief(Shared):
 
     @classmethod
     def on(cls, table: RangeTable) -> Self:
-        return cls(table, np.zeros((0, 3), np.float32), np.zeros(0), np.zeros(0))
+        return cls(table, *_NO_PARTICLES)
 
     def after(self, odometry: Array | None, scan: Scan, rng: np.random.Generator) -> Self:
         """After a move of (forward, left, turn), and the scan at its end."""
         forward, left, turn = move = (0.0,) * 3 if odometry is None else tuple(odometry.tolist())
-        newness = 1.0 if odometry is None else novelty(camera_motion(*move))
+        newness = 1.0 if odometry is None else planar_novelty(*move)
         places, weights, credit = self._resampled(rng.random())
         jitter = (
             newness * _JITTER_M + _JITTER_SHARE * math.hypot(forward, left),
             newness * _JITTER_RAD + _JITTER_SHARE * abs(turn),
         )
-        _move(places, move, jitter, int(rng.integers(2**62)))
+        places = particles.moved(places, move, jitter, int(rng.integers(2**62)))
         odometer = self.odometer.moved(*move)
         scans = self.scans if self.astray > _FOUND or self.is_coarse else ()
-        if not scans or novelty(camera_motion(*odometer.relative_to(scans[-1][0]))) < 0.5:
+        if not scans or planar_novelty(*odometer.relative_to(scans[-1][0])) < 0.5:
             scans = scans[:-1]
         moved = dataclasses.replace(
             self,
@@ -87,8 +86,8 @@ class Belief(Shared):
         )
         is_due = moved.since_search >= _SEARCH_EVERY
         if self.is_coarse and is_due:  # With more scans, the places that fit are fewer.
-            return moved._with([(places[:0], weights[:0], credit[:0])], 1.0)._searched()
-        weights = weights * np.exp(moved.temper * moved.fit_at(places))
+            return moved._with([_NO_PARTICLES], 1.0)._searched()
+        weights = weights * np.exp(moved.temper * moved.fit_at(places.T))
         astray = self.astray + _CARRIED * newness
         if self.table.is_open:
             credit = credit * (1 - _FADING * newness)
@@ -107,7 +106,7 @@ class Belief(Shared):
             if abs(log_odds) < 0.1 or not self.is_upright(pose):
                 continue
             (_, weights, credit), place = parts[0], Pose2D.of(pose)
-            near, evidence = np.flatnonzero(place.is_near(self.places, *SAME)), min(log_odds, 7)
+            near, evidence = np.flatnonzero(place.is_near(self.places.T, *SAME)), min(log_odds, 7)
             if self.table.is_open and evidence > 0:
                 evidence = max(evidence - _PLAIN_MATCH, 0)
             most = min(max(_CREDIT_SHARE * evidence, _CREDIT), _MOST_CREDIT)
@@ -115,16 +114,17 @@ class Belief(Shared):
             weights[near] *= np.exp(gains)
             credit[near] += gains
             if evidence > 0.5:
-                places = np.full((_SIGHTING_PARTICLES, 3), place, np.float32)
-                exponent = 1.2 * evidence + _TEMPER * self.fit_at(places)
+                exponent = 1.2 * evidence + _TEMPER * self.fit_at(np.array([place])).item()
                 share = _JOINING * (60 if self.table.is_open else 1)
-                joining = np.exp(exponent) * newness * (self.astray + _CARRIED) * share
-                parts.append((places, joining, np.full(len(places), min(evidence, most))))
+                weight = math.exp(exponent) * newness * (self.astray + _CARRIED) * share
+                one = np.array([*place, weight, min(evidence, most)], np.float32)
+                joining = one[:, None].repeat(_SIGHTING_PARTICLES, axis=1)
+                parts.append((joining[:3], joining[3], joining[4]))
         return self._with(parts, self.astray)
 
     def heard(self, log_likelihood: Callable[[Array], Array]) -> Self:
         """Weighed by a likelihood of (n, 3) places, over that of an average one."""
-        exponent = 2 * self.temper * log_likelihood(self.places)
+        exponent = 2 * self.temper * log_likelihood(self.places.T).astype(np.float32)
         return self._with(
             [(self.places, self.weights * np.exp(exponent), self.credit)], self.astray
         )
@@ -142,13 +142,14 @@ class Belief(Shared):
         return abs(height_error) < 0.25 and abs(pose.item(8)) < 0.2 and pose.item(9) < 0
 
     def share_near(self, pose: Array) -> float:
-        return float(self.weights @ Pose2D.of(pose).is_near(self.places, *SAME))
+        return self._sum_near(pose, self.weights)
 
     def share_by_scans(self, pose: Array) -> float:
         weights = self.weights * np.exp(-self.credit.clip(0))
-        return float(weights @ Pose2D.of(pose).is_near(self.places, *SAME)) / (
-            weights.sum() + self.astray
-        )
+        return self._sum_near(pose, weights) / (float(weights.sum()) + self.astray)
+
+    def _sum_near(self, pose: Array, weights: Array) -> float:
+        return float(weights[Pose2D.of(pose).is_near(self.places.T, *SAME)].sum())
 
     def chance(self, pose: Array) -> float:
         return self.share_near(pose) + 0.5 * self.astray if self.is_upright(pose) else 0.0
@@ -161,20 +162,20 @@ class Belief(Shared):
     @functools.cached_property
     def samples(self) -> Array:
         """Places of one `SAMPLES`th of the belief each. There are none for what is in doubt."""
-        is_trusted = self.credit >= _CONFIRMED if self.table.is_open else True
-        return self._sampled(self.weights * is_trusted)
+        is_open = self.table.is_open
+        return self._sampled(
+            self.weights * (self.credit >= _CONFIRMED) if is_open else self.weights
+        )
 
     def _sampled(self, weights: Array) -> Array:
-        marks, totals = (np.arange(SAMPLES) + 0.5) / SAMPLES, weights.cumsum()
-        rows = totals.searchsorted(marks)
-        return self.places[rows[rows < len(totals)]]
+        return self.places.T[particles.draw(weights, 1 / SAMPLES, 0.5, SAMPLES)]
 
     def _with(self, parts: list[_Particles], astray: float) -> Self:
         places, weights, credit = (
-            parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+            parts[0] if len(parts) == 1 else map(np.hstack, zip(*parts, strict=True))
         )
         total = float(weights.sum()) + astray
-        weights, astray = weights / total, max(astray / total, 1e-9)
+        weights, astray = weights * (1 / total), max(astray / total, 1e-9)
         return dataclasses.replace(
             self, places=places, weights=weights, credit=credit, astray=astray
         )
@@ -185,57 +186,36 @@ class Belief(Shared):
         places, misfits = table.search(self.scans)
         beams = sum(float(scan.weights.sum()) for _, scan in self.scans)
         left = _OUTSIDE if table.is_open else _OFF_PLAN
-        weights = np.exp(_TEMPER * (table.unplaced * beams - misfits.astype(float)))
+        weights = np.exp(_TEMPER * (table.unplaced * beams - misfits))
         weights *= self.astray * (1 - left) / table.states
-        found = places, weights, np.zeros(len(places))
+        found = places, weights, np.zeros_like(weights)
         searched = self._with([(self.places, self.weights, self.credit), found], self.astray * left)
         thinned = searched._with([searched._resampled(0.5)], searched.astray)
-        is_coarse = searched._rivals > 2 * len(thinned.places) and len(self.scans) < _SEARCHED_SCANS
+        rivals = searched._rivals(float(np.sqrt(searched.weights).sum()))
+        is_coarse = rivals > 2 * len(thinned.weights) and len(self.scans) < _SEARCHED_SCANS
         return dataclasses.replace(
             thinned, since_search=0.0, is_coarse=is_coarse and not table.is_open
         )
 
-    @property
-    def _rivals(self) -> float:
+    def _rivals(self, sum_of_roots: float) -> float:
         """The number of particles that count."""
-        return float(np.sqrt(self.weights).sum() ** 2 / (1 - self.astray + 1e-9))
+        return sum_of_roots**2 / (1 - self.astray + 1e-9)
 
     def _resampled(self, offset: float) -> _Particles:
         """By the weights' square roots, so that unlikely rivals live on. Few rivals need few."""
         roots = np.sqrt(self.weights)
-        totals = roots.cumsum()
-        if not (len(totals) and totals[-1]):
-            return self.places[:0].copy(), self.weights[:0], self.credit[:0]
-        polled = self.places[_draw(totals, 64, offset), :2]
-        count = _FEWEST
-        if np.abs(polled - polled[32]).max() > 2 * SAME[0]:
-            count = int(
-                min(
-                    max(1.5 * self._rivals, count), _MOST_PER_M2 * self.table.area_m2 + count, _MOST
-                )
-            )
-        rows = _draw(totals, count, offset)
-        return self.places.take(rows, 0), roots[rows] * (totals[-1] / count), self.credit[rows]
-
-
-def _draw(totals: Array, count: int, offset: float) -> Array:
-    """Evenly spaced rows, by cumulative weights."""
-    return totals[:-1].searchsorted((np.arange(count) + offset) * (totals[-1] / count))
-
-
-@kernel
-def _move(
-    places: Array, move: tuple[float, float, float], jitter: tuple[float, float], seed: int
-) -> None:
-    for first in range(0, len(places), WIDTH):
-        random = random_bits(seed, first)
-        draws = triangular(random, 0), triangular(random, 1), triangular(random, 2)
-        for lane in range(min(WIDTH, len(places) - first)):
-            place = places[first + lane]
-            x, y, yaw = compose((place[0], place[1], place[2]), move)
-            place[0] = x + jitter[0] * lanes.lane(draws[0], lane)
-            place[1] = y + jitter[0] * lanes.lane(draws[1], lane)
-            place[2] = yaw + jitter[1] * lanes.lane(draws[2], lane)
+        if not (total := float(roots.sum())):
+            return _NO_PARTICLES
+        polled = self.places[:2, particles.draw(roots, total / SAMPLES, offset, SAMPLES)]
+        count: float = _FEWEST
+        if np.abs(polled - polled[:, SAMPLES // 2, None]).max() > 2 * SAME[0]:
+            most = min(_MOST_PER_M2 * self.table.area_m2 + count, _MOST)
+            count = min(max(1.5 * self._rivals(total), count), most)
+        count = int(count) // WIDTH * WIDTH
+        # A shade closer, so that rounding cannot put the last mark past the end.
+        rows = particles.draw(roots, total / count * (1 - 1e-5), offset, count)
+        weights = roots.take(rows) * (total / count)
+        return self.places.take(rows, axis=1), weights, self.credit.take(rows)
 
 
 def modes_of(samples: Array) -> Iterator[tuple[float, Pose2D]]:

@@ -4,7 +4,7 @@ import contextlib
 import weakref
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from activeloc.core.sources import stage_key
 from activeloc.geometry.alignment import Residuals
 from activeloc.geometry.frame import Frame
 from activeloc.localizers.protocol import Localizer
-from activeloc.localizers.registry import LocalizerSpec, make_localizer, sensors_of
+from activeloc.localizers.refinement import ModelWrapper
+from activeloc.localizers.registry import cache_key, copy_of, sensors_of
 from activeloc.mapping.model import SceneModel, model_arrays
 from activeloc.mapping.residuals import measure_residuals
 from activeloc.scenes.scene import Scene
@@ -48,29 +49,31 @@ def trust_in(model: SceneModel, survey: Survey, voxel_m: float) -> Trust:
 
 
 def fit_localizer(
-    survey: Survey, model: SceneModel, spec: LocalizerSpec, key: str | None = None
+    survey: Survey, model: SceneModel, trust: Trust, localizer: Any, key: str | None = None
 ) -> Localizer:
-    """`key` is a hash of the survey, the model and the unfitted localizer."""
+    """Fits a new localizer, or loads it. `key` is a hash of the survey and the model."""
+    if isinstance(localizer, ModelWrapper):  # So its model and its inner map are kept only once.
+        inner = fit_localizer(survey, model, trust, localizer.inner, key)
+        localizer.adopt(inner, model, trust.residuals)
+        return cast(Localizer, localizer)
 
-    def fit() -> Any:
-        fitted = make_localizer(spec)
-        frames = survey.frames("echo" in sensors_of(fitted))
-        with plugin_errors(fitted, "fit"):
-            fitted.fit(frames, survey.poses.copy(), model)
-        return fitted
+    def fit(unfitted: Any) -> Any:
+        frames = survey.frames("echo" in sensors_of(unfitted))
+        with plugin_errors(unfitted, "fit"):
+            unfitted.fit(frames, survey.poses.copy(), model)
+        return unfitted
 
     def fit_and_save(folder: Path) -> None:
-        fitted = fit()
+        fitted = fit(copy_of(localizer))
         with plugin_errors(fitted, "save"):
             fitted.save(folder)
 
-    if key is None:
-        return fit()
-    localizer: Any = make_localizer(spec)
-    folder = cached_folder("localizers", key, fit_and_save)
+    if key is None or (own_key := cache_key(localizer)) is None:
+        return cast(Localizer, fit(localizer))
+    folder = cached_folder("localizers", stage_key(own_key, key), fit_and_save)
     with plugin_errors(localizer, "load"):
         localizer.load(folder)
     # It may read its files later, and the cache keeps an entry for as long as its path lives.
     with contextlib.suppress(TypeError):  # A class with slots has no weak references.
         weakref.finalize(localizer, bool, folder)
-    return localizer
+    return cast(Localizer, localizer)

@@ -15,6 +15,7 @@ from activeloc.core.storage import write_bundle, write_stored
 from activeloc.geometry.camera import Camera
 from activeloc.geometry.frame import Frame
 from activeloc.localizers.protocol import Localizer
+from activeloc.localizers.refinement import ModelWrapper
 from activeloc.localizers.registry import LocalizerSpec, make_localizer
 from activeloc.mapping.key_frames import KeyFrames, pick_key_frames
 from activeloc.mapping.model import SceneModel
@@ -98,7 +99,7 @@ class PriorMap(Shared):
             )
         if len(frames) < _LEAST_FRAMES:
             raise ConfigError(f"A map needs at least {_LEAST_FRAMES} frames, not {len(frames)}.")
-        make_localizer(localizer)  # A misspelt name should not wait for the fusion.
+        unfitted = make_localizer(localizer)  # A misspelt name should not wait for the fusion.
         if check:
             check_posed_frames(frames, poses)
         if not isinstance(camera, Camera | None):
@@ -126,14 +127,15 @@ class PriorMap(Shared):
         model = SceneModel(
             site.mesh, None if isinstance(ranges, str) or site.is_handheld else ranges
         )
+        trust = Trust(measure_residuals(model, frames, poses), frozen(poses[:, :3, 3]))
         prior = cls.assemble(
             config,
             camera,
             model,
-            fit_localizer(Survey(lambda _: frames, poses), model, localizer),
+            fit_localizer(Survey(lambda _: frames, poses), model, trust, unfitted),
             localizer,
             ranges,
-            trust=Trust(measure_residuals(model, frames, poses), frozen(poses[:, :3, 3])),
+            trust=trust,
             world_from_recording=site.world_from_recording,
             has_floor=site.has_floor,
         )
@@ -306,10 +308,11 @@ class PriorMap(Shared):
         with plugin_errors(fitted, "load"):
             fitted.load(saved.parts / "localizer")
         ranges = None if isinstance(plan, str) else saved.config.range_table(plan)
+        mesh = fitted.model.mesh if isinstance(fitted, ModelWrapper) else saved.read_mesh()
         prior = cls.assemble(
             saved.config,
             saved.camera,
-            SceneModel(saved.read_mesh(), None if facts["is_handheld"] else ranges),
+            SceneModel(mesh, None if facts["is_handheld"] else ranges),
             fitted,
             spec,
             ranges or str(plan),

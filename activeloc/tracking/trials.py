@@ -15,6 +15,7 @@ from activeloc.geometry.poses import pose_error, transform_points
 from activeloc.localizers.protocol import Localizer
 from activeloc.localizers.registry import copy_of, forget, localize_safely, sensors_of, view_for
 from activeloc.scenes.floor_plan import FloorPlan
+from activeloc.tracking import coarse_to_fine
 from activeloc.tracking.config import MapConfig
 from activeloc.tracking.maps import find_covered
 from activeloc.tracking.sensors import Sensors
@@ -36,14 +37,12 @@ class Trials:
     def by_view(self) -> Array:
         """(sites, headings): 1 where the localizer misses the view."""
         maps = self._config.maps
-        places = self._plan.centres(self._plan.sites(maps.spacing_m))
 
-        def try_site(site: int) -> list[bool]:
-            rng = np.random.default_rng([1, site])
-            yaws = np.arange(maps.headings) * math.tau / maps.headings
-            return [self._fails(*self._capture(places[site], yaw, rng), rng) for yaw in yaws]
+        def fails(place: Array, site: int, heading: int) -> bool:
+            rng = np.random.default_rng([1, site, heading])
+            return self._fails(*self._capture(place, heading * math.tau / maps.headings, rng), rng)
 
-        return np.array(thread_map(try_site, range(len(places)), "Trying views"), np.float32)
+        return coarse_to_fine.by_view(self._plan, maps.spacing_m, maps.headings, fails)
 
     def by_point(self, points: Array) -> Array:
         """For each point, the share of its sightings that fail; 1 if it is never seen."""

@@ -1,14 +1,18 @@
 """The RLModule, and how it goes into an RLlib config."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import ray
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.apis import ValueFunctionAPI
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
 
 from activeloc.agents.network import PolicyNetwork
+from activeloc.envs.batch import BatchedEnv
+from activeloc.envs.vector import team_for
 from activeloc.training.env import PolicyEnv
 
 SEQUENCE_STEPS = 16
@@ -51,6 +55,16 @@ class ActiveLocModule(TorchRLModule, ValueFunctionAPI):
         return self.network.value(features).squeeze(-1)
 
 
+def _envs_for(options: Mapping[str, Any]) -> PolicyEnv | BatchedEnv:
+    """RLlib adds `num_envs`. The driver's own runner has all the cores, and a remote one has one."""
+    env = PolicyEnv({name: each for name, each in options.items() if name != "num_envs"})
+    if (count := options.get("num_envs")) is None:
+        return env
+    is_remote = ray.is_initialized() and ray.get_runtime_context().get_actor_id()
+    threads, processes = team_for(env.env, 1 if is_remote else None, None)
+    return BatchedEnv(env, count, threads=threads, processes=processes)
+
+
 def configure(config: Any, **task: Any) -> Any:
     """Puts the env and the module into an RLlib config. `task` is `TaskConfig`'s fields.
 
@@ -61,8 +75,8 @@ def configure(config: Any, **task: Any) -> Any:
     model = {"size": policy.size, "memory": policy.memory, "max_seq_len": SEQUENCE_STEPS}
     return (
         config.environment(
-            PolicyEnv, env_config=env.task.model_dump(mode="json"), disable_env_checking=True
+            _envs_for, env_config=env.task.model_dump(mode="json"), disable_env_checking=True
         )
-        .env_runners(sample_timeout_s=3600)
+        .env_runners(sample_timeout_s=3600, gym_env_vectorize_mode="vector_entry_point")
         .rl_module(rl_module_spec=RLModuleSpec(ActiveLocModule, model_config=model))
     )
