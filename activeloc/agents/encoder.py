@@ -6,9 +6,9 @@ from typing import Any
 from activeloc.agents.flat import flat_space
 from activeloc.agents.policy_inputs import PolicySpec
 from activeloc.core.errors import ConfigError
-from activeloc.core.extras import import_extra
+from activeloc.core.extras import import_torch
 
-import_extra("torch", "learn")
+import_torch()
 
 from activeloc.agents.network import Encoder  # noqa: E402
 

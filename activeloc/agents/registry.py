@@ -7,7 +7,7 @@ from typing import Any
 
 from activeloc.agents.protocol import Agent
 from activeloc.core.errors import PluginError
-from activeloc.core.extras import import_extra
+from activeloc.core.extras import import_torch
 from activeloc.core.paths import ASSETS
 from activeloc.core.plugins import create_plugin
 from activeloc.tracking.config import StopRule
@@ -33,7 +33,7 @@ def make_agent(spec: AgentSpec, **options: Any) -> Agent:
     if isinstance(spec, str | os.PathLike):
         spec = os.fspath(spec)
         if folder := policy_folder(spec):
-            import_extra("torch", "learn")
+            import_torch()
             from activeloc.agents.policy import load_policy
 
             return load_policy(folder, **options)

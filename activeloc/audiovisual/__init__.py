@@ -1,5 +1,5 @@
 """Localization by echoes and colour, after Yang, Firman, Brachmann and Godard (ECCV 2022)."""
 
-from activeloc.core.extras import import_extra
+from activeloc.core.extras import import_torch
 
-import_extra("torch", "learn")
+import_torch()

@@ -7,7 +7,7 @@ import typer
 
 from activeloc.cli.common import allow_local_plugins, parse_settings
 from activeloc.core.errors import ConfigError
-from activeloc.core.extras import import_extra
+from activeloc.core.extras import import_torch
 
 if TYPE_CHECKING:
     from activeloc.audiovisual.training import Trainer
@@ -68,7 +68,7 @@ def train(
     ] = None,
 ) -> None:
     """Train the scene-independent networks, or fine-tune them on recordings."""
-    import_extra("torch", "learn")
+    import_torch()
     from activeloc.audiovisual import curves
     from activeloc.audiovisual.training import ESSENTIAL, Trainer, stored_config
     from activeloc.audiovisual.training_data import AvConfig
@@ -209,7 +209,7 @@ def _setup(settings: list[str] | None) -> Setup:
 
 def _trainer(weights: Path | None, out: Path | None = None) -> Trainer:
     """Baselines are trained with the options that made the weights."""
-    import_extra("torch", "learn")
+    import_torch()
     from activeloc.audiovisual.training import Trainer, stored_config
     from activeloc.audiovisual.weights import SHIPPED
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from activeloc.core.arrays import Array
 from activeloc.core.errors import ConfigError
-from activeloc.core.extras import import_extra
+from activeloc.core.extras import import_torch
 from activeloc.core.parallel import progress
 
-import_extra("torch", "learn")
+import_torch()
 
 import torch  # noqa: E402
 

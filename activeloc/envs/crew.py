@@ -37,7 +37,7 @@ class Crew:
     def __init__(self, envs: Sequence[Any], threads: int, processes: int) -> None:
         own, *others = (dict([*enumerate(envs)][first::processes]) for first in range(processes))
         self._workers: list[_Worker] = []
-        # Mapped files, since a container's shared memory may be too small. They outlive their names.
+        # Mapped files, as a container's shared memory may be too small. They outlive their names.
         with tempfile.TemporaryDirectory(prefix="activeloc-", ignore_cleanup_errors=True) as folder:
             self.observations: dict[str, Array] = {}
             for name, space in envs[0].observation_space.items():

@@ -12,7 +12,7 @@ from activeloc.core.arrays import Array, Shared
 from activeloc.core.cache import digest, file_digest
 from activeloc.core.config import Options
 from activeloc.core.errors import ConfigError, PluginError, StorageError
-from activeloc.core.extras import import_extra
+from activeloc.core.extras import import_torch
 from activeloc.core.parallel import progress
 from activeloc.geometry.camera import Camera
 from activeloc.geometry.frame import Frame
@@ -22,7 +22,7 @@ from activeloc.localizers.protocol import Estimate
 from activeloc.localizers.ransac import pose_from_points
 from activeloc.mapping.model import SceneModel
 
-import_extra("torch", "learn")
+import_torch()
 
 import torch  # noqa: E402
 

@@ -1,5 +1,7 @@
 """Colours each pixel once, from the triangle that is visible there."""
 
+import numpy as np
+
 from activeloc.core.arrays import Array
 from activeloc.geometry.vectors import (
     Matrix,
@@ -24,7 +26,7 @@ NO_FACE = -1
 _RED_AND_BLUE = 0x00FF00FF
 
 Texture = tuple[Ints, Ints, Ints]  # Offset into mipmap_starts, width, height.
-Triangles = tuple[Matrix, Vector, Vector, Vector, Texture]  # Corners, u, v, colours, texture.
+Triangles = tuple[Matrix, Vector, Vector, Vector, Texture]  # Planes, u, v, colours, texture.
 
 
 @inline
@@ -37,7 +39,9 @@ def _at_corners(values: Array, corners: Vector, stride: int, offset: int) -> Vec
 
 
 @inline
-def _fetch_triangles(surface: Surface, buffers: Buffers, offset: int, covered: int) -> Triangles:
+def _fetch_triangles(
+    surface: Surface, eye: Vector, buffers: Buffers, offset: int, covered: int
+) -> Triangles:
     """A tile shows few triangles, so each is broadcast to its pixels; gathers cost far more."""
     zero, none = lanes.splat(0.0), lanes.splat(0)
     a = b = c = u = v = (zero, zero, zero)
@@ -57,7 +61,9 @@ def _fetch_triangles(surface: Surface, buffers: Buffers, offset: int, covered: i
             v = select(shows, _at_corners(surface.uv, corners, 2, 1), v)
             part = lanes.at(surface.face_parts, face)
             texture = select(shows, row(surface.part_textures, part), texture)
-    return (a, b, c), u, v, colors, texture
+    edge_1, edge_2, to_eye = subtract(b, a), subtract(c, a), subtract(eye, a)
+    planes = cross(edge_2, edge_1), cross(edge_2, to_eye), cross(to_eye, edge_1)
+    return planes, u, v, colors, texture
 
 
 @inline
@@ -105,9 +111,9 @@ def _along_edges(values: Vector, second: Floats, third: Floats) -> Floats:
 
 
 @inline
-def _footprint(triangles: Triangles, planes: Matrix, weights: Vector, step: Vector) -> Floats:
+def _footprint(triangles: Triangles, weights: Vector, step: Vector) -> Floats:
     """The square of how many texels pass when the ray moves by `step`, times its incidence²."""
-    _, u, v, _, texture = triangles
+    planes, u, v, _, texture = triangles
     tilt = dot(step, planes[0])
     second, third = (
         dot(step, planes[1]) - weights[1] * tilt,
@@ -120,12 +126,12 @@ def _footprint(triangles: Triangles, planes: Matrix, weights: Vector, step: Vect
 
 @inline
 def _shade_tile(
-    surface: Surface, triangles: Triangles, eye: Vector, steps: Matrix, ray: Vector
+    surface: Surface, triangles: Triangles, view: View, steps: Matrix, tile: tuple[int, int]
 ) -> tuple[Ints, Mask]:
-    """Packed colours, and where the triangles face the eye."""
-    (a, b, c), u, v, colors, texture = triangles
-    edge_1, edge_2, offset = subtract(b, a), subtract(c, a), subtract(eye, a)
-    planes = cross(edge_2, edge_1), cross(edge_2, offset), cross(offset, edge_1)
+    """Packed colours, and where the triangles face the eye. `tile` is a row and a column."""
+    (planes, u, v, colors, texture), (first_x, first_y) = triangles, tile_rays(view)
+    row_ray = advance(steps[2], steps[1], first_y + tile[0] * TILE)
+    ray = advance(row_ray, steps[0], first_x + tile[1] * TILE)
     inverse = 1.0 / dot(ray, planes[0])
     second = clip(dot(ray, planes[1]) * inverse, 0.0, 1.0)
     third = lanes.minimum(lanes.maximum(dot(ray, planes[2]) * inverse, 0.0), 1.0 - second)
@@ -134,8 +140,8 @@ def _shade_tile(
     red, green, blue = advance(color, unpack_rgb(colors[2]), third)
     if lanes.bits(texture[0] != 0):
         footprint = lanes.maximum(
-            _footprint(triangles, planes, weights, steps[0]),
-            _footprint(triangles, planes, weights, steps[1]),
+            _footprint(triangles, weights, steps[0]),
+            _footprint(triangles, weights, steps[1]),
         )
         at_u, at_v = u[0] + _along_edges(u, second, third), v[0] + _along_edges(v, second, third)
         texel = _trilinear(surface, texture, at_u, at_v, footprint * inverse * inverse)
@@ -145,19 +151,6 @@ def _shade_tile(
         lanes.to_int(red + 0.5) | lanes.to_int(green + 0.5) << 8 | lanes.to_int(blue + 0.5) << 16
     )
     return packed, inverse > 0.0
-
-
-@inline
-def _shade_at(
-    surface: Surface, view: View, steps: Matrix, buffers: Buffers, tile: tuple[int, int], shown: int
-) -> tuple[Ints, Mask]:
-    """`_shade_tile` by row and column, for the pixels whose bits are in `shown`."""
-    (tile_row, column), (first_x, first_y) = tile, tile_rays(view)
-    offset = (tile_row * buffers.faces.shape[1] + column) * WIDTH
-    row_ray = advance(steps[2], steps[1], first_y + tile_row * TILE)
-    ray = advance(row_ray, steps[0], first_x + column * TILE)
-    triangles = _fetch_triangles(surface, buffers, offset, shown)
-    return _shade_tile(surface, triangles, view.eye, steps, ray)
 
 
 @subroutine
@@ -173,15 +166,19 @@ def shade(
     rgb, depth = images
     rows, columns, _ = buffers.faces.shape
     stride = columns * TILE
+    triangles, held = _fetch_triangles(surface, view.eye, buffers, 0, np.int64(0)), NO_FACE
     for tile_row in range(rows):
         for column in range(columns):
             offset = (tile_row * columns + column) * WIDTH
             inverse_depth = lanes.load(buffers.inverse_depth, offset)
             valid, packed = inverse_depth > view.inverse_far, lanes.splat(0)
             if lanes.bits(valid):
-                packed, faces_eye = _shade_at(
-                    surface, view, steps, buffers, (tile_row, column), lanes.bits(valid)
-                )
+                faces, first = lanes.load(buffers.faces, offset), lanes.at(buffers.faces, offset)
+                is_one = not lanes.bits(~valid | (faces != first))
+                if not (is_one and first == held):  # Most tiles lie within the last one's triangle.
+                    shown, held = lanes.bits(valid), first if is_one else NO_FACE
+                    triangles = _fetch_triangles(surface, view.eye, buffers, offset, shown)
+                packed, faces_eye = _shade_tile(surface, triangles, view, steps, (tile_row, column))
                 if one_sided:
                     valid &= faces_eye
             pixel = (tile_row * stride + column) * TILE
@@ -208,7 +205,8 @@ def shade_over(
             if not lanes.bits(is_new):
                 continue
             tile, pixel = (tile_row, column), (tile_row * stride + column) * TILE
-            packed = _shade_at(surface, view, steps, buffers, tile, lanes.bits(is_new))[0]
+            triangles = _fetch_triangles(surface, view.eye, buffers, offset, lanes.bits(is_new))
+            packed = _shade_tile(surface, triangles, view, steps, tile)[0]
             packed = lanes.where(is_new, packed, lanes.load_tile(rgb, 3 * pixel, 3 * stride))
             z = 1.0 / lanes.load(buffers.inverse_depth, offset)
             z = lanes.where(is_new, z, lanes.load_tile(depth, pixel, stride))

@@ -56,7 +56,7 @@ class ActiveLocModule(TorchRLModule, ValueFunctionAPI):
 
 
 def _envs_for(options: Mapping[str, Any]) -> PolicyEnv | BatchedEnv:
-    """RLlib adds `num_envs`. The driver's own runner has all the cores, and a remote one has one."""
+    """RLlib adds `num_envs`. The driver's own runner has all the cores, and any other has one."""
     env = PolicyEnv({name: each for name, each in options.items() if name != "num_envs"})
     if (count := options.get("num_envs")) is None:
         return env
