@@ -1,8 +1,10 @@
 """Timing and scenes for the benchmarks."""
 
 import contextlib
+import gc
 import os
 import platform
+import resource
 import statistics
 import sys
 import time
@@ -65,6 +67,11 @@ def milliseconds(work, inputs, rounds=3):
             work(each)
         times.append((time.perf_counter() - start) * 1000 / len(inputs))
     return statistics.median(times)
+
+
+def resident_mb():
+    gc.collect()
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
 
 
 def print_table(header, rows):

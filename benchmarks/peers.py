@@ -74,6 +74,52 @@ class ReferenceStep:
             KDTree(self.map_points).query(self.rng.choice(points, 4096))
 
 
+class GlobalRegistration:
+    """Open3D's FPFH, RANSAC and point-to-plane ICP against a map, as its tutorial sets them."""
+
+    VOXEL_M, FINE_M = 0.05, 0.02
+
+    def __init__(self, frames, poses):
+        import open3d
+
+        self.o3d, self.tools = open3d, open3d.pipelines.registration
+        open3d.utility.random.seed(0)
+        whole = open3d.geometry.PointCloud()
+        for frame, pose in zip(frames, poses, strict=True):
+            whole += self.cloud(frame).transform(pose)
+        self.fine = whole.voxel_down_sample(self.FINE_M)
+        self.fine.estimate_normals(self.near(2, 30))
+        self.coarse = self.described(self.fine, np.mean(poses, axis=0)[:3, 3])
+
+    def near(self, voxels, most):
+        return self.o3d.geometry.KDTreeSearchParamHybrid(voxels * self.VOXEL_M, most)
+
+    def cloud(self, frame):
+        points = frame.camera.unproject(frame.depth)[frame.depth > 0].astype(float)
+        cloud = self.o3d.geometry.PointCloud(self.o3d.utility.Vector3dVector(points))
+        return cloud.voxel_down_sample(self.FINE_M)
+
+    def described(self, cloud, eye):
+        coarse = cloud.voxel_down_sample(self.VOXEL_M)
+        coarse.estimate_normals(self.near(2, 30))
+        coarse.orient_normals_towards_camera_location(eye)
+        return coarse, self.tools.compute_fpfh_feature(coarse, self.near(5, 100))
+
+    def __call__(self, frame):
+        tools, reach_m, fine = self.tools, 1.5 * self.VOXEL_M, self.cloud(frame)
+        (source, ours), (target, theirs) = self.described(fine, np.zeros(3)), self.coarse
+        checks = [
+            tools.CorrespondenceCheckerBasedOnEdgeLength(0.9),
+            tools.CorrespondenceCheckerBasedOnDistance(reach_m),
+        ]
+        rough = tools.registration_ransac_based_on_feature_matching(
+            source, target, ours, theirs, True, reach_m, checkers=checks
+        )
+        to_plane = tools.TransformationEstimationPointToPlane()
+        found = tools.registration_icp(fine, self.fine, self.FINE_M, rough.transformation, to_plane)
+        return found.transformation
+
+
 def embree_depth(scene, camera):
     """Depth alone, from Embree through Open3D."""
     import open3d

@@ -1,11 +1,12 @@
 """The figures of the way from a recording to a robot.
 
     python -m benchmarks.recordings kitchen   # bags, against the folder that they were written from
+    python -m benchmarks.recordings tracker   # the tracker on real frames, against Open3D
     python -m benchmarks.recordings long      # the cost of mapping a long bag
     python -m benchmarks.recordings advice    # advised views against random ones
 
-It needs Linux and the extra `dev`. `kitchen` needs ACTIVELOC_TEST_DATA, and Debian's python3-rosbag
-with its message packages. `long` needs 7 GB of temporary space.
+It needs Linux and the extra `dev`. `tracker` and `kitchen` need ACTIVELOC_TEST_DATA, and the latter
+Debian's python3-rosbag with its message packages. `long` needs 7 GB of temporary space.
 """
 
 import os
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from time import perf_counter
 
 import cv2
 import numpy as np
@@ -22,7 +24,8 @@ from activeloc.benchmark.relocalization import relocalize
 from activeloc.envs.config import EnvConfig
 from activeloc.scenes.floor_plan import FloorPlan
 from activeloc.sim.world import World
-from benchmarks.common import data_path
+from benchmarks import peers
+from benchmarks.common import data_path, on_cores
 from tests.recordings import bags
 
 _LENGTHS = (2500, 10_000)
@@ -57,6 +60,29 @@ def kitchen(folder: Path) -> None:
             f"{np.abs(recording.poses - original.poses).max():.0e}, {result.recall():.0%} within "
             f"5 cm/5°, median {100 * np.median(result.errors[:, 0]):.2f} cm {recording.corrections}"
         )
+
+
+def tracker(_: Path) -> None:
+    """Each query on its own, on one core, by both in turn."""
+    mapping, queries = activeloc.read_recording(data_path("rgbd/redkitchen")).split(100)
+    own = activeloc.Tracker(activeloc.PriorMap.build(mapping.frames, mapping.poses))
+
+    def update(frame):
+        own.reset()
+        return own.update(frame).pose
+
+    methods = {"Tracker": update, "Open3D": peers.GlobalRegistration(mapping.frames, mapping.poses)}
+    rows = {name: [] for name in methods}
+    update(mapping.frames[0])
+    with on_cores(1):
+        for frame, truth in zip(queries.frames, queries.poses, strict=True):
+            for name, method in methods.items():
+                start, pose = perf_counter(), method(frame)
+                seconds = perf_counter() - start
+                metres, degrees = (9, 9) if pose is None else activeloc.pose_error(pose, truth)
+                rows[name].append((1000 * seconds, 100 * (metres <= 0.05 and degrees <= 5)))
+    for name, each in rows.items():
+        print("{}: {:.1f} ms, {:.0f}% within 5 cm/5°".format(name, *np.mean(each, axis=0)))
 
 
 def long(folder: Path) -> None:
@@ -134,4 +160,5 @@ def _failures(prior: activeloc.PriorMap, frames: list, poses: list) -> int:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        {"kitchen": kitchen, "long": long, "advice": advice}[sys.argv[1]](Path(temporary))
+        sections = {each.__name__: each for each in (kitchen, tracker, long, advice)}
+        sections[sys.argv[1]](Path(temporary))

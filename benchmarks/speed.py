@@ -1,10 +1,9 @@
 """Prints the tables of docs/speed.md.
 
-Usage: python -m benchmarks.speed [peers] [sequential] [scan] [vector] [scaling] [memory]
+Usage: python -m benchmarks.speed [peers] [avx2] [sequential] [scan] [vector] [scaling] [memory]
 """
 
 import dataclasses
-import gc
 import importlib.util
 import os
 import resource
@@ -30,12 +29,20 @@ from benchmarks.common import (
     print_machine,
     print_table,
     random_poses,
+    resident_mb,
 )
 from tests.support import write_quad_ply
 
 RESOLUTIONS = ((160, 120), (640, 480))
 NO_ECHO = tuple(name for name in activeloc.EnvConfig().observations if name != "echo")
 HOME = "home:77"
+AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+lzcnt,+popcnt,+f16c,+movbe",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 
 
 def step_milliseconds(scene, steps=1000, **options):
@@ -100,6 +107,12 @@ def against_peers():
     print_table(
         ("Work", "Peer", "160×120", "640×480"), [(*label, *cells) for label, cells in rows.items()]
     )
+
+
+def with_avx2():
+    """The same table, with kernels compiled as for a laptop."""
+    command = [sys.executable, "-m", "benchmarks.speed", "peers"]
+    subprocess.check_call(command, env=os.environ | AVX2, cwd=Path(__file__).parents[1])
 
 
 def sequential_cost():
@@ -180,24 +193,39 @@ def vector_rates():
             )
 
     rows = []
-    for count, mode in ((16, None), (64, None), (16, "async")):
-        many = gym.make_vec("ActiveLoc-v0", count, mode, scene=HOME)
+    for label, count, options in (
+        ("16", 16, {}),
+        ("64", 64, {}),
+        ("16, on threads", 16, {"threads": 2}),
+        ("16, Gymnasium's async", 16, {"vectorization_mode": "async"}),
+    ):
+        many = gym.make_vec("ActiveLoc-v0", count, scene=HOME, **options)
         many.reset(seed=0)
         rounds = [
-            (rate(step_or_reset, (768,), 1), rate(many.step, (768 // count, count), 2))
+            (rate(step_or_reset, (256,), 1), rate(many.step, (512 // count, count), 2))
             for _ in range(4)
         ]
         single, several = np.mean(rounds, axis=0)
         many.close()
-        rows.append(
-            (
-                f"{count}, {mode or 'native'}",
-                f"{single:.0f}",
-                f"{several:.0f}",
-                f"**{several / single:.2f}×**",
-            )
-        )
+        rows.append((label, f"{single:.0f}", f"{several:.0f}", f"**{several / single:.2f}×**"))
     print_table(("Envs", "One env, steps/s", "On two cores, steps/s", "Ratio"), rows)
+    print(f"\nSerial share of the work of 16 envs: {serial_share():.1%}.")
+
+
+def serial_share():
+    """What a batch takes beyond the work on its envs."""
+    many, shared = gym.make_vec("ActiveLoc-v0", 16, scene=HOME, workers=1), []
+    many.reset(seed=0)
+    run = many._crew.run
+
+    def timed(*arguments):
+        start, results = time.perf_counter(), run(*arguments)
+        shared.append(time.perf_counter() - start)
+        return results
+
+    many._crew.run = timed
+    whole_ms = milliseconds(many.step, np.random.default_rng(0).integers(3, size=(20, 16)), 1)
+    return 1 - 1000 * np.mean(shared[1:]) / whole_ms
 
 
 def subdivided(scene):
@@ -303,11 +331,6 @@ def scaling():
     )
 
 
-def resident_mb():
-    gc.collect()
-    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
-
-
 def memory():
     def run(env, steps):
         env.reset(seed=0)
@@ -330,6 +353,7 @@ def memory():
 if __name__ == "__main__":
     sections = {
         "peers": against_peers,
+        "avx2": with_avx2,
         "sequential": sequential_cost,
         "scan": large_scan,
         "vector": vector_rates,
