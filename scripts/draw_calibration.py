@@ -14,7 +14,7 @@ for label, _, folder in (argument.rpartition("=") for argument in sys.argv[1:]):
     frames, said, found = calibration_curve(activeloc.Results.load(folder).methods[0].episodes).T
     (line,) = axes.plot(100 * said, 100 * found, label=label, linewidth=1)
     axes.scatter(100 * said, 100 * found, 8 + 150 * frames / frames.sum(), color=line.get_color())
-axes.set(xlabel="Probability, %", ylabel="Estimates within 5 cm and 5°, %", aspect="equal")
+axes.set(xlabel="Probability, %", ylabel="Estimates within 5 cm and 5°, %")
 axes.grid(alpha=0.3)
 figure.legend(loc="outside right upper", frameon=False)
 figure.savefig("docs/calibration.png", dpi=100)

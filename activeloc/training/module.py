@@ -55,14 +55,17 @@ class ActiveLocModule(TorchRLModule, ValueFunctionAPI):
         return self.network.value(features).squeeze(-1)
 
 
-def _envs_for(options: Mapping[str, Any]) -> PolicyEnv | BatchedEnv:
-    """RLlib adds `num_envs`. The driver's own runner has all the cores, and any other has one."""
-    env = PolicyEnv({name: each for name, each in options.items() if name != "num_envs"})
-    if (count := options.get("num_envs")) is None:
-        return env
-    is_remote = ray.is_initialized() and ray.get_runtime_context().get_actor_id()
-    threads, processes = team_for(env.env, 1 if is_remote else None, None)
-    return BatchedEnv(env, count, threads=threads, processes=processes)
+class _Envs:
+    """RLlib takes a class and no function. It adds `num_envs` to the task, if it wants a batch."""
+
+    def __new__(cls, options: Mapping[str, Any]) -> Any:
+        env = PolicyEnv({name: each for name, each in options.items() if name != "num_envs"})
+        if (count := options.get("num_envs")) is None:
+            return env
+        # The driver's own runner has all the cores, and any other has one.
+        is_remote = ray.is_initialized() and ray.get_runtime_context().get_actor_id()
+        threads, processes = team_for(env.env, 1 if is_remote else None, None)
+        return BatchedEnv(env, count, threads=threads, processes=processes)
 
 
 def configure(config: Any, **task: Any) -> Any:
@@ -75,7 +78,7 @@ def configure(config: Any, **task: Any) -> Any:
     model = {"size": policy.size, "memory": policy.memory, "max_seq_len": SEQUENCE_STEPS}
     return (
         config.environment(
-            _envs_for, env_config=env.task.model_dump(mode="json"), disable_env_checking=True
+            _Envs, env_config=env.task.model_dump(mode="json"), disable_env_checking=True
         )
         .env_runners(sample_timeout_s=3600, gym_env_vectorize_mode="vector_entry_point")
         .rl_module(rl_module_spec=RLModuleSpec(ActiveLocModule, model_config=model))

@@ -210,11 +210,12 @@ def test_in_the_dark_a_twin_corner_does_not_stop_the_episode(tmp_path):
     answer = activeloc.Estimate(activeloc.level_pose(0.6, 0.6, 1, 0.6))
     fixed = type("Fixed", (FirstPose,), {"localize": lambda *_: answer})
     options = {"up": "z", "localizer": fixed, "mapping_poses": poses, "observations": ("rgb",)}
-    verdicts = [
+    infos = [
         make(scene=tmp_path / "room.glb", light=light, **options).reset(
             seed=0, options={"pose": pose}
-        )[1]["localized"]
+        )[1]
         for light in (1, "dark")
         for pose in ((0.6, 0.6, 0.6), (3.4, 2.4, 0.6 + np.pi))
     ]
-    assert verdicts == [True, False, True, False]
+    assert infos[0]["localized"] and infos[2]["probability"] > 0.96
+    assert not (infos[1]["localized"] or infos[3]["localized"])

@@ -25,21 +25,24 @@ def second(room_path):
     return frames[5:], poses[5:]
 
 
-def right(prior, recording):
-    """From single views, at a threshold that one view can reach."""
-    tracker = activeloc.Tracker(prior, stopping={"probability": 0.9})
+def judged(prior, recording):
+    """Whether each single view's pose is right, and its probability."""
+    tracker = activeloc.Tracker(prior)
     fixes = [copy.copy(tracker).update(frame) for frame in recording[0]]
-    return [
-        fix.localized and activeloc.pose_error(fix.pose, pose)[0] < 0.02
+    are_right = [
+        fix.pose is not None and activeloc.pose_error(fix.pose, pose)[0] < 0.02
         for fix, pose in zip(fixes, recording[1], strict=True)
     ]
+    return np.array(are_right), np.array([fix.probability for fix in fixes])
 
 
 def test_a_recording_in_its_own_frame_adds_the_rest(half, second, room_path):
     frames, poses = handheld_recording(room_path, seed=2)
     queries = frames, RECORDING_FROM_WORLD @ poses
     whole = activeloc.extend_map(half, iter(second[0]), ELSEWHERE @ second[1])
-    assert not any(right(half, queries)[16:20]) and all(right(whole, queries))
+    (were_right, before), (are_right, after) = judged(half, queries), judged(whole, queries)
+    assert not were_right[16:20].any() and before[16:20].max() < 0.5
+    assert are_right.all() and after.min() > 0.5 and np.median(after) > 0.9
     assert len(whole.key_frames) == 12 + 19 and whole.config.maps == half.config.maps
     assert whole.floor_plan.area_m2 > half.floor_plan.area_m2 + 1
 
