@@ -49,7 +49,7 @@ class Crew:
                 )
             self._own = _Share(own, self.observations, threads)
             try:
-                self._workers += (_Worker(share, folder) for share in others)
+                self._workers += (_Worker(folder) for _ in others)
                 for worker, share in zip(self._workers, others, strict=True):
                     worker.send(cloudpickle.dumps(share))
                 for worker in self._workers:
@@ -61,7 +61,7 @@ class Crew:
     def run(self, work: Work, jobs: Jobs) -> dict[int, Any]:
         """The results, by env. `work` must be a function of a module."""
         for worker in self._workers:
-            worker.send(pickle.dumps((work, {index: jobs[index] for index in worker.of(jobs)})))
+            worker.send(pickle.dumps((work, jobs)))
         results = self._own.run(work, jobs)
         for worker in self._workers:
             results |= worker.receive()
@@ -79,12 +79,11 @@ class _Share:
     def __init__(self, envs: dict[int, Any], observations: Observation, threads: int) -> None:
         self._envs, self._helpers = envs, min(threads, len(envs)) - 1
         self._observations = observations
-        self._pools: dict[
-            int, ThreadPoolExecutor
-        ] = {}  # By process: threads do not outlive a fork.
+        # By process: threads do not outlive a fork.
+        self._pools: dict[int, ThreadPoolExecutor] = {}
 
     def run(self, work: Work, jobs: Jobs) -> dict[int, Any]:
-        """Each job goes to whichever thread is free."""
+        """Each job of its own envs goes to whichever thread is free."""
         waiting, results = iter([index for index in jobs if index in self._envs]), {}
 
         def drain() -> None:
@@ -112,14 +111,11 @@ class _Share:
 class _Worker:
     """Another process's share."""
 
-    def __init__(self, indices: Mapping[int, Any], folder: str) -> None:
-        self._indices, self._owes_an_answer = frozenset(indices), False
+    def __init__(self, folder: str) -> None:
+        self._owes_an_answer = False
         self._connection, theirs = multiprocessing.Pipe()
         with theirs:
             self._process = start_process(_serve, (theirs, folder), threads=1, daemon=True)
-
-    def of(self, jobs: Jobs) -> list[int]:
-        return [index for index in jobs if index in self._indices]
 
     def send(self, message: bytes) -> None:
         if self._owes_an_answer:  # To a call that an error or Ctrl-C cut short.
