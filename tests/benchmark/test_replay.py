@@ -21,7 +21,7 @@ class Witness:
     observations, stop = ("depth", "odometry", "belief"), "agent"
 
     def __init__(self, log):
-        self.log, self.rng = log, np.random.default_rng()
+        self.log, self.rng = log, np.random.default_rng(0)
 
     def reset(self, briefing):
         self.steps, self.can_stop = 0, briefing.config.stop == "agent"
@@ -58,7 +58,9 @@ def test_each_row_gives_what_its_agent_saw(run):
         assert sums == seen[number].tolist()
         assert steps[-1].info["position_error"] == float(row["position_error"])
         assert steps[-1].fix.localized == steps[-1].info["localized"]
-    assert [row["cause"] for row in rows[2:]] == [causes.LOOK_ALIKE] * 2
+    for row in rows[2:]:  # Its one answer is wrong wherever it stops.
+        is_near = float(row["position_error"]) <= 0.5 and float(row["rotation_error"]) <= 15
+        assert row["cause"] == (causes.NEAR_MISS if is_near else causes.LOOK_ALIKE)
     assert results == activeloc.Results.load(out) == pickle.loads(pickle.dumps(results))
 
 
