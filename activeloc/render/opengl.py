@@ -2,7 +2,6 @@
 
 import abc
 import contextlib
-import functools
 import importlib
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -19,13 +18,11 @@ from activeloc.scenes.scene import Scene
 
 NEAR_M, FAR_M = 0.02, 500.0
 
+# PyTorch's optimizers import Triton, whose own LLVM crashes if Mesa's was loaded before it.
+with contextlib.suppress(ImportError):
+    importlib.import_module("triton")
 
-@functools.cache
-def _gl_thread(library: type) -> tuple[int, ThreadPoolExecutor]:
-    # PyTorch's optimizers import Triton, whose own LLVM crashes if Mesa's was loaded before it.
-    with contextlib.suppress(ImportError):
-        importlib.import_module("triton")
-    return os.getpid(), ThreadPoolExecutor(1, "activeloc-gl")
+_threads: dict[type, tuple[int, ThreadPoolExecutor]] = {}  # Each library's, with its process.
 
 
 class OpenGlRenderer(abc.ABC):
@@ -42,7 +39,8 @@ class OpenGlRenderer(abc.ABC):
 
     @classmethod
     def _thread(cls) -> ThreadPoolExecutor:
-        owner, thread = _gl_thread(cls)
+        # `setdefault` is atomic, so callers that race for the first frame get one thread.
+        owner, thread = _threads.setdefault(cls, (os.getpid(), ThreadPoolExecutor(1, "gl")))
         if owner != os.getpid():
             raise PluginError(
                 "OpenGL does not survive a fork. Start workers with the 'spawn' method."

@@ -168,6 +168,18 @@ def test_a_renderer_outlives_the_others(room_path):
         np.testing.assert_equal(kept.render(pose), expected)
 
 
+def test_threads_that_race_for_the_first_frame_share_one_context(room_path):
+    pytest.importorskip("pyrender")
+    program = (
+        "import sys, activeloc, concurrent.futures as futures, numpy as np\n"
+        "scene, camera = activeloc.load_scene(sys.argv[1]), activeloc.Camera.centred(32, 24)\n"
+        "make = lambda _: activeloc.make_renderer(scene, camera, 'pyrender')\n"
+        "renderers = list(futures.ThreadPoolExecutor(4).map(make, range(4)))\n"
+        "assert all(each.render(activeloc.level_pose(2, 2, 1, 0))[1].all() for each in renderers)"
+    )
+    assert subprocess.run([sys.executable, "-c", program, room_path], check=False).returncode == 0
+
+
 def test_pytorch_still_trains_after_opengl_has_drawn(room_path):
     pytest.importorskip("pyrender")
     pytest.importorskip("torch")
