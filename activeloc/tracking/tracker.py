@@ -58,7 +58,7 @@ class Tracker:
 
     @property
     def belief(self) -> Belief | None:
-        """After the last frame. It needs a map with a floor plan."""
+        """After the last frame. It needs a floor plan, and under `stop="icp"` a use."""
         return self._last.belief if self._last else None
 
     def reset(self) -> None:
@@ -70,12 +70,11 @@ class Tracker:
         """Takes the next frame. `collided` says that the last move was blocked."""
         prior, config = self.prior_map, self.prior_map.config
         frame = self._with_motion(self._with_pitches(self._checked(frame)))
-        rng = np.random.Generator(np.random.PCG64(self._seed << 64 | self._frames))
-        belief = self._moved_belief(frame, rng)
+        belief = self._moved_belief(frame)
         if isinstance(localizer := self._localizer, Sequential):
             localizer.belief = belief if prior.model.ranges else None  # A hand is on no plan.
         hypotheses = max(config.maps.hypotheses, JUDGED_HYPOTHESES)
-        estimate = localize_safely(localizer, view_for(localizer, frame), rng, hypotheses)
+        estimate = localize_safely(localizer, view_for(localizer, frame), self._rng(0), hypotheses)
         self._frames += 1
         verdict, belief = self._judged(frame, estimate, belief)
         self._last = Snapshot(
@@ -130,15 +129,25 @@ class Tracker:
             return frame
         return frame.with_odometry(motion)
 
-    def _moved_belief(self, frame: Frame, rng: np.random.Generator) -> Belief | None:
+    def _rng(self, stream: int) -> np.random.Generator:
+        """The localizer has its own, so that no estimate depends on whether a belief is kept."""
+        return np.random.Generator(np.random.PCG64(self._seed << 64 | stream << 63 | self._frames))
+
+    @property
+    def _judges_alone(self) -> bool:
+        """The paper's rule needs neither the recent frames nor the floor plan."""
+        return self.prior_map.config.stop == "icp"
+
+    def _moved_belief(self, frame: Frame) -> Belief | None:
         prior, localizer = self.prior_map, self._localizer
-        if not (prior.model.ranges or "belief" in prior.config.observations):
+        is_used = isinstance(localizer, Sequential) or not self._judges_alone
+        if not ((prior.model.ranges and is_used) or "belief" in prior.config.observations):
             return None
         belief = self.belief or Belief.on(prior.ranges)
         scan = NO_SCAN
         if frame.depth is not None:
             scan = belief.table.read(frame.depth, frame.camera, frame.pitches[1])
-        belief = belief.after(frame.planar_odometry, scan, rng)
+        belief = belief.after(frame.planar_odometry, scan, self._rng(1))
         likelihood = likelihood_of(localizer, frame)
         return belief.heard(likelihood) if likelihood else belief
 
@@ -147,7 +156,9 @@ class Tracker:
     ) -> tuple[Verdict, Belief | None]:
         """The verdict, and the belief once it knows how the frame matched the scene model."""
         prior, localizer = self.prior_map, self._localizer
-        self._judge = judge = self._judge.moved(frame)
+        judge = self._judge
+        if not self._judges_alone:
+            self._judge = judge = judge.moved(frame)
         if estimate is None:
             return Verdict(prior.config, {"no_estimate": 0.0} | flaws_for(localizer, frame)), belief
         if frame.depth is None:
@@ -159,8 +170,9 @@ class Tracker:
         else:
             others = judge.rivals(frame, estimate, own)
         belief = belief and belief.seen_from([own, *others])
-        on_plan = belief if prior.model.ranges else None
-        verdict, self._judge = judge.judge(frame, estimate.pose, alignment, others, on_plan)
+        on_plan = belief if prior.model.ranges and not self._judges_alone else None
+        verdict, later = judge.judge(frame, estimate.pose, alignment, others, on_plan)
+        self._judge = judge if self._judges_alone else later
         return verdict, belief
 
     def _recent(

@@ -8,7 +8,9 @@ import pytest
 from gymnasium.utils.env_checker import data_equivalence
 
 import activeloc
-from activeloc.geometry.planar import camera_motion
+from activeloc.agents.actions import MOVES
+from activeloc.geometry.planar import Pose2D, camera_motion
+from activeloc.sim.simulator import Simulator
 from tests.support import HOME, RECORDING_FROM_WORLD, FirstPose, handheld_recording, rigid, shoot
 
 
@@ -225,3 +227,17 @@ def test_options_that_the_map_depends_on_are_refused(handheld_map):
     assert activeloc.Tracker(handheld_map, stop="icp").briefing.config.stop == "icp"
     with pytest.raises(activeloc.ActiveLocError, match="another camera_height_m"):
         activeloc.Tracker(handheld_map, camera_height_m=0.4)
+
+
+def test_the_papers_rule_judges_each_frame_alone(world, prior):
+    """So it needs no belief, and observing one changes no fix."""
+    simulator = Simulator(world, Pose2D.of(world.mapping_poses[12]), 0, with_echo=False)
+    trackers = [
+        activeloc.Tracker(prior, stop="icp", observations=[name]) for name in ("depth", "belief")
+    ]
+    for _ in range(4):
+        frame = simulator.step(MOVES["left"])
+        plain, watched = (tracker.update(frame) for tracker in trackers)
+        assert (plain.pose == watched.pose).all() and plain.probability == watched.probability
+        assert plain.verdict.evidence.recent_views == 1
+    assert trackers[0].belief is None and trackers[1].belief is not None
