@@ -166,5 +166,5 @@ def _env(task: Task, rule: StopRule, observations: tuple[str, ...]) -> ActiveLoc
 
 def _map_of(prior: PriorMap) -> SceneMap:
     (x, y, _), scale = prior.uncertainty.window.swept
-    percent = np.rint(100 * prior.uncertainty.camera_map).astype(int).tolist()
+    percent = np.rint(100 * prior.uncertainty.failure_map).astype(int).tolist()
     return SceneMap(extent=(x - scale, x + scale, y - scale, y + scale), percent=percent)

@@ -102,14 +102,22 @@ class SceneUncertainty(Shared):
     @functools.cached_property
     def camera_map(self) -> Array:
         """The channel of that observation which no frame changes, for all of `window.swept`."""
-        window, radius_m = self.window, self.config.motion.radius_m
-        size = window.size + 2 * window.travel
-        return uncertainty_image(self.plan, self.by_cell, window.swept, size, radius_m)
+        return self._image_of(self.by_cell)
+
+    @functools.cached_property
+    def failure_map(self) -> Array:
+        """The same from `chances`, which for `sequential` take a fraction of the time."""
+        return self._image_of(1 - self.chances.mean(axis=1, dtype=float)[self.site_of_cell])
 
     @functools.cached_property
     def world_map(self) -> Array:
         """That observation with no point covered, if the window holds the whole building."""
         return frozen(uncovered_world_map(self.points, self.by_point, self.map_frame))
+
+    def _image_of(self, by_cell: Array) -> Array:
+        window, radius_m = self.window, self.config.motion.radius_m
+        size = window.size + 2 * window.travel
+        return uncertainty_image(self.plan, by_cell, window.swept, size, radius_m)
 
     def _trials(self, sensors: Sensors | None = None) -> Trials:
         sensors = sensors or ModelSensors(
