@@ -27,6 +27,13 @@ class Move(NamedTuple):
     turn: float = 0.0
     look: float = 0.0
 
+    @property
+    def nearest_action(self) -> Action | None:
+        """Of the three default moves, if it is like any."""
+        if self.forward > abs(self.turn):
+            return Action.FORWARD
+        return (Action.LEFT if self.turn > 0 else Action.RIGHT) if self.turn else None
+
 
 MOVES = {
     "forward": Move(forward=1),

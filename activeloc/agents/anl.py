@@ -6,49 +6,32 @@ from typing import NamedTuple
 import numpy as np
 
 from activeloc.agents.markov import GridBelief, PoseGrid
+from activeloc.agents.policy_spec import ACTION_HISTORY, BELIEF_SHAPE
 from activeloc.agents.protocol import Observed, per_scene
+from activeloc.agents.view_embedding import SHARPNESS, embed, model_thumbnails, thumbnail
 from activeloc.core.arrays import Array
 from activeloc.geometry.frame import Frame
 from activeloc.tracking.briefing import Briefing
 
-ACTION_HISTORY = 5
-BELIEF_SHAPE = (24, 24, 5)  # The belief in four quadrants of heading, and the floor plan.
-
 _SPACING_M = 0.3
-_THUMBNAIL = (8, 6)
-_RENDERED = 2  # Pixels a thumbnail's cell, each way.
-_SHARPNESS = 6.0
-_UNKNOWN = 0.75  # The distance of a cell that the model does not know; 1 is a plain mismatch.
+_TEMPER = 0.6  # One frame's errors are much like the next one's.
 
 
 class _Memory(NamedTuple):
     grid: PoseGrid
-    embeddings: Array  # (4, states, cells) of views of the scene model; NaN where it is unknown
+    embeddings: Array  # Of the scene model's view from each state.
     pixels: Array  # Each state's flat index into the belief image.
     floor: Array
 
 
-def _embed(frame: Frame) -> Array:
-    """A thumbnail of colour and log depth, scaled so that 1 is a plain difference."""
-    width, height = _THUMBNAIL
-    image, _ = frame.binned(width * _RENDERED)
-    rows, columns = (
-        (np.arange(count) + 0.5) * size // count
-        for count, size in ((height, image.height), (width, image.width))
-    )
-    cells = image.values[:, (rows[:, None] * image.width + columns).astype(int).ravel()]
-    depth = np.where(cells[3] > 0, cells[3], np.nan)
-    return np.vstack([cells[:3] / 70, np.log(depth) / 0.4])
+def pose_grid(briefing: Briefing) -> PoseGrid:
+    return PoseGrid(briefing, _SPACING_M, max(round(360 / briefing.config.motion.turn_deg), 4))
 
 
 @per_scene
 def _memory(briefing: Briefing) -> _Memory:
-    config = briefing.config
-    grid = PoseGrid(briefing, _SPACING_M, max(round(360 / config.motion.turn_deg), 4))
-    camera = briefing.camera.at_most(_THUMBNAIL[0] * _RENDERED)
-    poses = (briefing.ranges.pose_at(place, config.camera_pitch) for place in grid.places)
-    views = (briefing.model.render(pose, camera, config.depth_range_m[1]) for pose in poses)
-    embeddings = np.array([_embed(Frame(camera, *view)) for view in views], np.float32)
+    grid = pose_grid(briefing)
+    embeddings = embed(model_thumbnails(briefing, grid.places))
     side, _, channels = BELIEF_SHAPE
     columns, rows = ((briefing.map_frame.to_map(grid.places[:, :2]) + 1) * side / 2).astype(int).T
     pixels = (rows * side + columns) * channels + np.rint(grid.places[:, 2] * 2 / np.pi).astype(
@@ -56,7 +39,7 @@ def _memory(briefing: Briefing) -> _Memory:
     ) % 4
     floor = np.zeros(BELIEF_SHAPE)
     floor[rows, columns, -1] = 1
-    return _Memory(grid, np.ascontiguousarray(embeddings.transpose(1, 0, 2)), pixels, floor)
+    return _Memory(grid, embeddings, pixels, floor)
 
 
 class NeuralBelief:
@@ -80,13 +63,9 @@ class NeuralBelief:
         if last_action is not None:
             self._belief.shift(last_action, bool(observation["collided"][0]))
             self._actions.append(last_action)
-        seen = _embed(Frame(self._briefing.camera, observation["rgb"], observation["depth"]))
-        gaps = sum(
-            np.square(stored - own)
-            for stored, own in zip(self._memory.embeddings, seen, strict=True)
-        )
-        distances = np.where(np.isnan(gaps), np.float32(_UNKNOWN), np.minimum(gaps, 1))
-        self._belief.weigh(-_SHARPNESS * distances.mean(axis=1))
+        frame = Frame(self._briefing.camera, observation["rgb"], observation["depth"])
+        cosines = self._memory.embeddings @ embed(thumbnail(frame)[None])[0]
+        self._belief.weigh(_TEMPER * SHARPNESS * cosines)
         floor = self._memory.floor
         image = np.bincount(self._memory.pixels, self._belief.probabilities, floor.size).reshape(
             floor.shape

@@ -1,11 +1,17 @@
-"""The uncertainty maps as seen from the estimate."""
+"""The uncertainty maps as seen from the estimate, and the floor plan as seen from the belief."""
 
 import functools
 
 import numpy as np
 
+from activeloc.agents.protocol import per_scene
 from activeloc.core.arrays import Array
+from activeloc.tracking.belief import SAMPLES
+from activeloc.tracking.briefing import Briefing
 from activeloc.tracking.maps import OBSTACLE
+
+_BELIEF_REACH_M = 4.0
+_BELIEF_STRIDE = 4  # Over its samples.
 
 
 @functools.cache
@@ -37,3 +43,22 @@ def egocentric_world_map(world_map: Array, estimate: Array) -> Array:
     place, heading = _estimated(estimate)
     turned = (world_map[:, 0] + 1j * world_map[:, 1] - place) / heading
     return np.column_stack([turned.real.clip(-1, 1), turned.imag.clip(-1, 1), world_map[:, 2:]])
+
+
+@per_scene
+def _layers(briefing: Briefing) -> Array:
+    """By cell: whether it is free, and the mean and the best chance to localize there."""
+    chances = briefing.chances
+    by_site = np.column_stack([np.ones(len(chances)), chances.mean(axis=1), chances.max(axis=1)])
+    return (by_site[briefing.site_of_cell] * briefing.plan.free[..., None]).astype(np.float32)
+
+
+def egocentric_belief_map(briefing: Briefing, samples: Array, size: int) -> Array:
+    """The floor plan around each of a belief's (n, 3) samples, averaged. Doubt blurs and fades it.
+
+    Columns run ahead, and rows to the left.
+    """
+    x, y, yaw = samples[::_BELIEF_STRIDE].T[..., None, None]
+    points = _window(size, _BELIEF_REACH_M) * np.exp(1j * yaw) + (x + 1j * y)
+    cells = briefing.plan.cells(np.stack([points.real, points.imag], axis=-1))
+    return _layers(briefing)[cells].sum(axis=0) * (_BELIEF_STRIDE / SAMPLES)

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from activeloc.agents.flat import flat_space
-from activeloc.agents.policy_inputs import PolicySpec
+from activeloc.agents.policy_spec import PolicySpec
 from activeloc.core.errors import ConfigError
 from activeloc.core.extras import import_torch
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from activeloc.agents.actions import Action, ActionSet
-from activeloc.agents.policy_inputs import PolicyInputs, PolicySpec
+from activeloc.agents.policy_inputs import PolicyInputs
+from activeloc.agents.policy_spec import PolicySpec
 from activeloc.agents.protocol import BaseAgent, Observed
 from activeloc.core.arrays import Array
 from activeloc.tracking.briefing import Briefing
@@ -24,19 +24,10 @@ class FlatInputs:
 
     def __init__(self, spec: PolicySpec, briefing: Briefing) -> None:
         self._inputs = PolicyInputs(spec, briefing, np.random.default_rng(0))
-        self._actions = ActionSet(briefing.config)
 
     def __call__(self, observation: Observed, last_action: Any = None) -> Array:
-        inputs = self._inputs(observation, self._nearest_default(last_action))
+        inputs = self._inputs(observation, last_action)
         return np.concatenate([inputs[name].ravel() for name in sorted(inputs)])
-
-    def _nearest_default(self, action: Any) -> int | None:
-        move = None if action is None else self._actions.decode(action)
-        if move is None or not (move.turn or move.forward > 0):
-            return None
-        if move.forward > abs(move.turn):
-            return Action.FORWARD
-        return Action.LEFT if move.turn > 0 else Action.RIGHT
 
 
 class FlatAgent(BaseAgent):

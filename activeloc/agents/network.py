@@ -3,8 +3,10 @@
 import itertools
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import torch
+from gymnasium import spaces
 from torch import nn
 
 FEATURES = 64
@@ -83,13 +85,15 @@ class PolicyNetwork(Encoder):
     def __init__(
         self,
         shapes: Mapping[str, tuple[int, ...]],
-        actions: int = 3,
+        actions: spaces.Space[Any],
         size: str = "small",
         memory: bool = False,
     ) -> None:
         super().__init__(shapes, size)
         self.memory = nn.GRU(self.width, self.width, batch_first=True) if memory else None
-        self.logits, self.value = nn.Linear(self.width, actions), nn.Linear(self.width, 1)
+        # For continuous actions, the logits are a Gaussian's means and then its log deviations.
+        outputs = spaces.flatdim(actions) * (2 if isinstance(actions, spaces.Box) else 1)
+        self.logits, self.value = nn.Linear(self.width, outputs), nn.Linear(self.width, 1)
         with torch.no_grad():  # An untrained policy acts at random.
             self.logits.weight *= 0.01
 

@@ -9,19 +9,20 @@ import torch
 
 from activeloc.agents.actions import Action
 from activeloc.agents.network import PolicyNetwork
-from activeloc.agents.policy_inputs import PolicyInputs, PolicySpec
+from activeloc.agents.policy_inputs import PolicyInputs
+from activeloc.agents.policy_spec import PolicySpec
 from activeloc.agents.protocol import Answer, Observed, StepAgent
 from activeloc.core.arrays import Array
-from activeloc.core.errors import StorageError
+from activeloc.core.errors import ConfigError, StorageError
 from activeloc.core.storage import read_stored, write_stored
 from activeloc.core.tensors import seeded, set_weights
 
-_FORMAT = ("activeloc-policy", 1)
+_FORMAT = ("activeloc-policy", 2)
 
 
 def new_network(spec: PolicySpec, seed: int = 0) -> PolicyNetwork:
     with seeded(seed):
-        return PolicyNetwork(spec.input_shapes(), size=spec.size, memory=spec.memory)
+        return PolicyNetwork(spec.input_shapes(), spec.action_space, spec.size, spec.memory)
 
 
 def save_policy(
@@ -53,6 +54,8 @@ def load_policy(folder: str | Path, **options: Any) -> PolicyAgent:
 
 
 def policy_agent(spec: PolicySpec, network: PolicyNetwork, **options: Any) -> PolicyAgent:
+    if spec.actions == "continuous":
+        return ContinuousAgent(spec, network, **options)
     return (BeliefAgent if "belief" in spec.inputs else PolicyAgent)(spec, network, **options)
 
 
@@ -62,23 +65,41 @@ class PolicyAgent(StepAgent):
     def __init__(self, spec: PolicySpec, network: PolicyNetwork, seed: int = 0) -> None:
         super().__init__(seed)
         self.spec, self.network, self.observations = spec, network.eval(), spec.observations
+        self.moves = () if spec.actions == "continuous" else spec.actions
 
     def begin(self) -> None:
         self._inputs = PolicyInputs(self.spec, self.briefing, self.rng)
         self._state: torch.Tensor | None = None
-        self._action: int | None = None
+        self._action: Any = None
 
-    def choose(self, observation: Observed) -> int:
+    def choose(self, observation: Observed) -> int | str:
         shares = self.probabilities(self._inputs(observation, self._action)).cumsum()
-        self._action = int(np.searchsorted(shares[:-1], self.rng.random()))
-        return self._action
+        name = self.moves[np.searchsorted(shares[:-1], self.rng.random())]
+        self._action = self.actions.encode(name)
+        return name
 
     def probabilities(self, inputs: Mapping[str, Array]) -> Array:
         """Of each action. This advances the policy's memory."""
-        with torch.inference_mode():
-            batch = {name: torch.from_numpy(value)[None, None] for name, value in inputs.items()}
-            features, self._state = self.network(batch, self._state)
-            return self.network.logits(features[0, 0]).softmax(dim=0).numpy()
+        return self._logits(inputs).softmax(dim=0).numpy()
+
+    @torch.inference_mode()
+    def _logits(self, inputs: Mapping[str, Array]) -> torch.Tensor:
+        batch = {name: torch.from_numpy(value)[None, None] for name, value in inputs.items()}
+        features, self._state = self.network(batch, self._state)
+        return self.network.logits(features[0, 0])
+
+
+class ContinuousAgent(PolicyAgent):
+    def begin(self) -> None:
+        if not self.actions.is_continuous:
+            raise ConfigError("This policy was trained with actions='continuous', and needs them.")
+        super().begin()
+
+    def act(self, observation: Observed) -> Array:
+        means, log_deviations = self._logits(self._inputs(observation, self._action)).view(2, -1)
+        move = self.rng.normal(means.numpy(), log_deviations.exp().numpy()).clip(-1, 1)
+        self._action = np.append(move, [-1] * self.actions.can_stop).astype(np.float32)
+        return self._action
 
 
 class BeliefAgent(PolicyAgent):
@@ -90,7 +111,7 @@ class BeliefAgent(PolicyAgent):
         super().begin()
         self._steps = -1
 
-    def choose(self, observation: Observed) -> int:
+    def choose(self, observation: Observed) -> int | str:
         self._steps += 1
         action = super().choose(observation)
         is_over = self._steps >= min(self.spec.belief_steps, self.briefing.config.max_steps - 1)

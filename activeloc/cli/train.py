@@ -14,7 +14,8 @@ def train(
     recipe: Annotated[
         str | None,
         typer.Argument(
-            help="ppo (the default), ppo-full, anl, no-exploration, no-camera-map or no-world-map."
+            help="ppo (the default), ppo-full, recurrent, anl, no-exploration, no-camera-map or "
+            "no-world-map."
         ),
     ] = None,
     out: Annotated[
@@ -24,7 +25,7 @@ def train(
         int | None, typer.Option(help="Env steps of PPO. The default is 2,000,000.")
     ] = None,
     seed: int | None = None,
-    scenes: Annotated[list[str] | None, typer.Option(help="The default is train.")] = None,
+    scenes: Annotated[list[str] | None, typer.Option(help="The default is the recipe's.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Ray cluster to join.")
@@ -53,6 +54,8 @@ def train(
         for name, value in {"steps": steps, "seed": seed, "scenes": scenes}.items()
         if value is not None
     }
-    config = run.stored_config(folder) if resume else TrainConfig()
-    config = config.replace(**RECIPES[recipe or "ppo"]).replace(**given | parse_settings(settings))
+    config = (
+        run.stored_config(folder) if resume else TrainConfig().replace(**RECIPES[recipe or "ppo"])
+    )
+    config = config.replace(**given | parse_settings(settings))
     print(f"The policy is in {run.train(config, folder, resume, ray)}")

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.vector.utils import batch_space
 
 from activeloc.agents.flat import FlatInputs, flat_space
-from activeloc.agents.policy_inputs import PolicySpec
+from activeloc.agents.policy_spec import PolicySpec
 from activeloc.core.arrays import Array
 from activeloc.core.errors import ConfigError
 from activeloc.envs.env import Info

@@ -207,13 +207,15 @@ def _with_pitch(options: dict[str, Any], observations: tuple[str, ...]) -> dict[
     return options
 
 
+Actions = Annotated[tuple[MoveName, ...] | Literal["continuous"], BeforeValidator(_checked_actions)]
+USUAL_ACTIONS: Actions = ("forward", "left", "right")
+
+
 class TrackerConfig(MapConfig):
     """Trackers on one map may differ in the options that this adds."""
 
     observations: Annotated[tuple[Observation, ...], Field(min_length=1)] = _USUAL_OBSERVATIONS
-    actions: Annotated[
-        tuple[MoveName, ...] | Literal["continuous"], BeforeValidator(_checked_actions)
-    ] = ("forward", "left", "right")
+    actions: Actions = USUAL_ACTIONS
     stop: StopRule = "verified"
     stopping: StoppingConfig = StoppingConfig()
     max_steps: PositiveInt = 100

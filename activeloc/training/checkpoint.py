@@ -18,7 +18,7 @@ from activeloc.core.tensors import (
 from activeloc.tracking.config import without_retired
 from activeloc.training.config import TrainConfig
 
-_FORMAT = ("activeloc-checkpoint", 1)
+_FORMAT = ("activeloc-checkpoint", 2)
 
 
 @dataclasses.dataclass

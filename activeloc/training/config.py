@@ -1,12 +1,20 @@
 """The options of `activeloc train`."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
-from activeloc.agents.policy_inputs import PAPER_INPUTS, PolicySpec
+from activeloc.agents.policy_spec import PAPER_INPUTS, Input, PolicySpec
 from activeloc.core.config import Options, Share
 from activeloc.envs.config import EnvConfig
+from activeloc.tracking.config import USUAL_ACTIONS
 
 
 class TaskConfig(Options):
@@ -18,6 +26,18 @@ class TaskConfig(Options):
     env: EnvConfig = EnvConfig(starts="hard")
     shaping: NonNegativeFloat = 0.0  # Reward for each step nearer to a view that localizes.
     reward_scale: PositiveFloat = 0.1
+
+    @model_validator(mode="after")
+    def _fit_policy_to_actions(self) -> Self:
+        actions, inputs = self.env.actions, self.policy.inputs
+        if "belief" in inputs and actions != USUAL_ACTIONS:
+            raise ValueError("ANL's belief knows only the actions forward, left and right")
+        if self.env.stop == "agent" and actions == "continuous":
+            raise ValueError("A policy does not learn to stop, so env.stop cannot be 'agent'")
+        if {"look_up", "look_down"}.intersection(actions):
+            inputs = tuple(dict.fromkeys((*inputs, "pitch")))
+        vars(self)["policy"] = self.policy.replace(actions=actions, inputs=inputs)
+        return self
 
 
 class TrainConfig(TaskConfig):
@@ -41,25 +61,57 @@ class TrainConfig(TaskConfig):
     validation_episodes: NonNegativeInt = 25  # In each scene.
     validate_every: PositiveInt = 100_000
 
+    @model_validator(mode="after")
+    def _check_teacher(self) -> Self:
+        if self.imitation_steps and self.env.actions != USUAL_ACTIONS:
+            raise ValueError("The teacher knows only the default actions. Set imitation_steps=0")
+        return self
+
     @property
     def task(self) -> TaskConfig:
         return self.subset(TaskConfig)
 
 
-_UNREWARDED = {"reward": {"exploration": 0}}
+def _paper(inputs: tuple[Input, ...] = PAPER_INPUTS, **reward: float) -> dict[str, Any]:
+    """The paper's reward, in its kind of scene."""
+    return {
+        "policy": {"inputs": inputs},
+        "scenes": [f"lounge:{number}" for number in range(15)],
+        "validation_scenes": [f"lounge:{number}" for number in range(15, 19)],
+        "env": {"reward": {"slack": -0.1, **reward}},
+        "reward_scale": 1.0,
+    }
+
+
+_REAL: dict[str, Any] = {
+    "scenes": ("homes", "lounges", "homes", "buildings"),
+    "localizer": "sequential",
+    "env": {
+        "conditions": "real",
+        "floor_plan": "walls",
+        "maps": {"spacing_m": 0.5},
+        "stream": {"episodes": 50},
+    },
+    "discount": 0.97,
+}
 RECIPES: dict[str, dict[str, Any]] = {
-    "ppo": {},
-    "ppo-full": {
-        "policy": {"inputs": ("camera_uncertainty", "guide", "motion")},
-        "imitation_steps": 60_000,
-        "shaping": 0.5,
+    "ppo": _paper(),
+    "ppo-full": _REAL
+    | {
+        "policy": {"inputs": ("camera_uncertainty", "guide", "planner", "motion")},
+        "imitation_steps": 9000,
         "learning_rate": 2e-4,
         "entropy": 0.003,
-        "discount": 0.97,
-        "batch": 4096,
     },
-    "no-exploration": {"env": _UNREWARDED},
-    "no-camera-map": {"env": _UNREWARDED, "policy": {"inputs": PAPER_INPUTS[1:]}},
-    "no-world-map": {"env": _UNREWARDED, "policy": {"inputs": PAPER_INPUTS[::2]}},
-    "anl": {"policy": {"inputs": ("belief",)}, "reward_scale": 1.0, "env": {"starts": "random"}},
+    "recurrent": _REAL
+    | {
+        "policy": {"inputs": (*PAPER_INPUTS, "depth", "belief_map", "motion"), "memory": True},
+        "shaping": 0.5,
+        "learning_rate": 5e-4,
+        "clip": 0.2,
+    },
+    "no-exploration": _paper(exploration=0),
+    "no-camera-map": _paper(PAPER_INPUTS[1:], exploration=0),
+    "no-world-map": _paper(PAPER_INPUTS[::2], exploration=0),
+    "anl": _paper(("belief",)) | {"env": {"starts": "random"}},
 }

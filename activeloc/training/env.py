@@ -8,7 +8,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from activeloc.agents.actions import Action
 from activeloc.agents.navigation import UNREACHABLE, sure_view_field
 from activeloc.agents.policy_inputs import PolicyInputs
 from activeloc.core.arrays import Array
@@ -29,7 +28,7 @@ def _first_env(task: TaskConfig) -> ActiveLocEnv:
     return ActiveLocEnv(task.scenes, task.localizer, config=config)
 
 
-class PolicyEnv(gym.Env[Inputs, int]):
+class PolicyEnv(gym.Env[Inputs, Any]):
     """`ActiveLoc-v0` with a policy's inputs and training rewards. `task` is `TaskConfig`'s fields.
 
     Give RLlib this class itself, and no worker needs a registration.
@@ -38,10 +37,8 @@ class PolicyEnv(gym.Env[Inputs, int]):
     def __init__(self, task: Mapping[str, Any] | None = None) -> None:
         self.task = TaskConfig().replace(**(task or {}))
         self.env = copy.deepcopy(_first_env(self.task))
-        self.observation_space, self.action_space = (
-            self.task.policy.input_space(),
-            gym.spaces.Discrete(3),
-        )
+        self.observation_space = self.task.policy.input_space()
+        self.action_space = self.task.policy.action_space
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -50,11 +47,11 @@ class PolicyEnv(gym.Env[Inputs, int]):
         observation, _ = self.env.reset(seed=seed, options=options)
         self._inputs = PolicyInputs(self.task.policy, self.env.briefing, self.np_random)
         self._remaining = self.steps_by_action().min() if self.task.shaping else 0.0
-        return self._inputs(observation, None), {}
+        return self._inputs(observation), {}
 
-    def step(self, action: int) -> tuple[Inputs, float, bool, bool, dict[str, Any]]:
-        observation, reward, terminated, truncated, info = self.env.step(Action(int(action)))
-        inputs = self._inputs(observation, int(action))
+    def step(self, action: Any) -> tuple[Inputs, float, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        inputs = self._inputs(observation, action)
         if self._inputs.belief:
             reward = self._inputs.belief.largest
         elif self.task.shaping:

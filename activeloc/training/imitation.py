@@ -1,4 +1,4 @@
-"""A warm start: the policy imitates a teacher who knows the true place."""
+"""A warm start: the policy imitates the planner if it sees that, or else a privileged teacher."""
 
 import math
 from collections.abc import Iterator
@@ -70,9 +70,7 @@ def _collect(
         rows: list[Episode] = []
         is_student, has_ended = rng.random() < policy_share, False
         while not has_ended and len(rows) < _SEQUENCE_STEPS:
-            costs = env.steps_by_action().astype(float)
-            advice = np.exp((costs.min() - costs) / _REGRET_STEPS)
-            advice /= advice.sum()
+            advice = _advice(env, inputs)
             chances = (
                 student.probabilities(inputs).astype(float) if is_student else advice + _SLIPS / 3
             )
@@ -86,6 +84,15 @@ def _collect(
         )
         steps -= len(rows)
     return episodes
+
+
+def _advice(env: PolicyEnv, inputs: dict[str, Array]) -> Array:
+    """A chance for each action. None is 0, so that PPO can still try it."""
+    if "planner" in inputs:
+        return inputs["planner"].astype(float) * (1 - _SLIPS) + _SLIPS / 3
+    costs = env.steps_by_action().astype(float)
+    advice = np.exp((costs.min() - costs) / _REGRET_STEPS)
+    return advice / advice.sum()
 
 
 def _fit(

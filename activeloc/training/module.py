@@ -27,7 +27,7 @@ class ActiveLocModule(TorchRLModule, ValueFunctionAPI):
             self.model_config.get("size", "small"),
             self.model_config.get("memory", False),
         )
-        self.network = PolicyNetwork(shapes, int(self.action_space.n), size, memory)
+        self.network = PolicyNetwork(shapes, self.action_space, size, memory)
 
     def get_initial_state(self) -> dict[str, Any]:
         return (

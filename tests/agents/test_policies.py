@@ -3,8 +3,11 @@ import numpy as np
 import pytest
 
 import activeloc
-from activeloc.agents.anl import NeuralBelief
-from activeloc.agents.egocentric import egocentric_camera_map, egocentric_world_map
+from activeloc.agents.egocentric import (
+    egocentric_belief_map,
+    egocentric_camera_map,
+    egocentric_world_map,
+)
 from activeloc.core.paths import ASSETS
 from activeloc.envs.wrappers import (
     EchoSpectrogram,
@@ -36,6 +39,9 @@ def test_a_policy_runs_without_ray():
 
 
 def test_anls_belief_finds_a_mapped_place(world, prior):
+    pytest.importorskip("torch")
+    from activeloc.agents.anl import NeuralBelief
+
     env = gym.make("ActiveLoc-v0", scene=HOME, stop="agent").unwrapped
     x, y = env.briefing.sites[prior.uncertainty.by_view.mean(axis=1).argmin()]
     belief = NeuralBelief(env.briefing)
@@ -56,6 +62,18 @@ def test_egocentric_maps_put_ahead_on_x_and_left_on_y():
     assert np.argwhere(egocentric_camera_map(image, facing_y, 10, 0.5)[..., 0] == 1).tolist() == [
         [6, 8]
     ]
+
+
+def test_the_belief_map_shows_the_plan_around_the_belief(prior):
+    briefing, plan = prior.briefing, prior.briefing.plan
+    x, y = briefing.sites[len(briefing.sites) // 2]
+    samples = np.tile((x, y, np.pi / 2), (64, 1))
+    sure = egocentric_belief_map(briefing, samples, 24)
+    offsets = (np.arange(24) - 11.5) / 3
+    free = [[plan.free[plan.cell(x - left, y + ahead)] for ahead in offsets] for left in offsets]
+    assert (sure[..., 0] == free).mean() > 0.98 and 0.1 < np.mean(free) < 0.9
+    np.testing.assert_allclose(egocentric_belief_map(briefing, samples[:32], 24), sure / 2, 1e-5)
+    assert not egocentric_belief_map(briefing, samples[:0], 24).any()
 
 
 def test_wrappers_keep_to_their_spaces(env):

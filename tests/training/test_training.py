@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -32,11 +33,13 @@ TINY = {
     "envs_per_runner": 2,
     "runners": 0,
     "validation_episodes": 0,
+    "localizer": "forest",
+    "env": {"conditions": "ideal", "floor_plan": "exact", "maps": {"spacing_m": 0.4}},
 }
 
 
 def tiny(recipe, **changes):
-    return TrainConfig().replace(**RECIPES[recipe]).replace(**TINY | changes)
+    return TrainConfig().replace(**RECIPES[recipe]).replace(**TINY).replace(**changes)
 
 
 def module_probabilities(module, episode):
@@ -55,7 +58,7 @@ def module_probabilities(module, episode):
 
 
 def test_restored_and_exported_policies_equal_the_trained_one(world, isolated_network, tmp_path):
-    config = tiny("ppo", runners=1, learning_rate=0.003, policy={"memory": True})
+    config = tiny("recurrent", runners=1, learning_rate=0.003)
     env = PolicyEnv(dict(config.task))
     episode = [env.reset(seed=0)[0], *(env.step(action)[0] for action in (0, 1, 1, 0))]
     checkpoint = Checkpoint(config, 0, weights_of(new_network(config.policy)))
@@ -84,6 +87,32 @@ def test_restored_and_exported_policies_equal_the_trained_one(world, isolated_ne
     agent = activeloc.make_agent(tmp_path)
     agent.reset(env.env.briefing)
     np.testing.assert_allclose([agent.probabilities(step) for step in episode], trained, atol=1e-5)
+
+
+@pytest.mark.parametrize("actions", ["continuous", ("look_down", "right", "forward", "look_up")])
+def test_other_actions_are_trained_and_played(world, isolated_network, tmp_path, actions):
+    config = tiny("ppo", steps=1, env={"actions": actions}, policy={"inputs": ["motion"]})
+    agent = load_policy(run.train(config, tmp_path))
+    untrained = new_network(config.policy)
+    assert not torch.equal(agent.network.logits.weight, untrained.logits.weight)
+    assert ("pitch" in agent.observations) == (actions != "continuous")
+    env = gym.make("ActiveLoc-v0", scene=HOME, actions=actions, stop="agent").unwrapped
+    observation, taken = env.reset(seed=0)[0], set()
+    agent.reset(env.briefing)
+    for _ in range(30):
+        action = agent.act(observation)
+        assert action in env.action_space
+        taken.add(env.actions.decode(action))
+        observation = env.step(action)[0]
+    assert len(taken) >= 4 and None not in taken
+    with pytest.raises(activeloc.ActiveLocError, match=r"look_down|continuous"):
+        agent.reset(gym.make("ActiveLoc-v0", scene=HOME).unwrapped.briefing)
+
+
+@pytest.mark.parametrize("recipe", ["anl", "ppo-full"])
+def test_recipes_that_need_the_default_actions_say_so(recipe):
+    with pytest.raises(activeloc.ActiveLocError, match="knows only"):
+        tiny(recipe, env={"actions": "continuous"})
 
 
 @pytest.mark.slow
@@ -152,7 +181,9 @@ def test_a_killed_run_resumes(world, isolated_network, tmp_path):
 
 
 def test_imitation_moves_the_policy_towards_the_teacher(world, tmp_path):
-    config = tiny("ppo-full", steps=0, imitation_steps=900, policy={"memory": True})
+    config = tiny(
+        "ppo-full", steps=0, imitation_steps=900, policy={"inputs": ["guide"], "memory": True}
+    )
     agent, env, chances = load_policy(run.train(config, tmp_path)), PolicyEnv(dict(config.task)), []
     for seed in range(100, 110):
         inputs, _ = env.reset(seed=seed)
@@ -162,6 +193,19 @@ def test_imitation_moves_the_policy_towards_the_teacher(world, tmp_path):
             chances.append(agent.probabilities(inputs)[best])
             inputs = env.step(best)[0]
     assert np.mean(chances) > 0.42
+
+
+def test_a_policy_that_sees_the_planner_starts_as_the_planner(world, tmp_path):
+    config = tiny("ppo-full", steps=0, imitation_steps=600, imitation_epochs=20)
+    agent, env = load_policy(run.train(config, tmp_path)), PolicyEnv(dict(config.task))
+    inputs, planner, agreed = env.reset(seed=100)[0], activeloc.make_agent("planner"), []
+    for each in (agent, planner):
+        each.reset(env.env.briefing)
+    for _ in range(15):
+        action = planner.act(env.env.episode.state.fix.observation)
+        agreed.append(agent.probabilities(inputs).argmax() == action)
+        inputs = env.step(action)[0]
+    assert np.mean(agreed) > 0.9
 
 
 def test_damaged_mismatched_and_existing_runs_are_refused(tmp_path):
