@@ -30,45 +30,52 @@ class StockPyrender:
         return self.context.render(self.stage, self.pyrender.RenderFlags.FLAT)
 
 
+def cloud_of(rgb, depth, camera):
+    import open3d
+
+    geometry = open3d.geometry
+    images = (geometry.Image(np.array(each, order="C")) for each in (rgb, depth))
+    image = geometry.RGBDImage.create_from_color_and_depth(*images, 1.0, 5.0, False)
+    lens = open3d.camera.PinholeCameraIntrinsic(camera.width, camera.height, *camera.intrinsics)
+    return geometry.PointCloud.create_from_rgbd_image(image, lens)
+
+
+def colored_icp(observed, rendered):
+    """Open3D's correction, as the paper finds it. None without correspondences."""
+    import open3d
+
+    open3d.utility.set_verbosity_level(open3d.utility.VerbosityLevel.Error)
+    registration, correction = open3d.pipelines.registration, np.eye(4)
+    for voxel, iterations in ((0.16, 30), (0.08, 20), (0.04, 10)):
+        source, target = observed.voxel_down_sample(voxel), rendered.voxel_down_sample(voxel)
+        target.estimate_normals(open3d.geometry.KDTreeSearchParamHybrid(2 * voxel, 30))
+        criteria = registration.ICPConvergenceCriteria(1e-6, 1e-6, iterations)
+        try:
+            correction = registration.registration_colored_icp(
+                source, target, voxel, correction, criteria=criteria
+            ).transformation
+        except RuntimeError:
+            return None
+    return correction
+
+
 class ReferenceStep:
     """The paper's step without its localizer: two frames, coloured ICP, and a KD-tree query."""
 
     def __init__(self, scene, camera):
-        import open3d
-
-        self.o3d, self.renderer = open3d, StockPyrender(scene, camera)
-        open3d.utility.set_verbosity_level(open3d.utility.VerbosityLevel.Error)
-        self.intrinsics = open3d.camera.PinholeCameraIntrinsic(
-            camera.width, camera.height, *camera.intrinsics
-        )
+        self.camera, self.renderer = camera, StockPyrender(scene, camera)
         self.rng = np.random.default_rng(0)
         self.map_points = self.rng.choice(scene.vertices, 16384)
-
-    def cloud(self, pose):
-        geometry = self.o3d.geometry
-        rgb, depth = (
-            geometry.Image(np.ascontiguousarray(each)) for each in self.renderer.render(pose)
-        )
-        image = geometry.RGBDImage.create_from_color_and_depth(rgb, depth, 1.0, 5.0, False)
-        return geometry.PointCloud.create_from_rgbd_image(image, self.intrinsics)
 
     def __call__(self, pose):
         from sklearn.neighbors import KDTree
 
         estimate = pose.copy()
         estimate[:3, 3] += self.rng.normal(0, 0.03, 3)
-        observed, rendered = self.cloud(pose), self.cloud(estimate)
-        registration, correction = self.o3d.pipelines.registration, np.eye(4)
-        for voxel, iterations in ((0.16, 30), (0.08, 20), (0.04, 10)):
-            source, target = observed.voxel_down_sample(voxel), rendered.voxel_down_sample(voxel)
-            target.estimate_normals(self.o3d.geometry.KDTreeSearchParamHybrid(2 * voxel, 30))
-            criteria = registration.ICPConvergenceCriteria(1e-6, 1e-6, iterations)
-            try:
-                correction = registration.registration_colored_icp(
-                    source, target, voxel, correction, criteria=criteria
-                ).transformation
-            except RuntimeError:  # No correspondences.
-                break
+        observed, rendered = (
+            cloud_of(*self.renderer.render(each), self.camera) for each in (pose, estimate)
+        )
+        colored_icp(observed, rendered)
         points = np.asarray(observed.points) @ estimate[:3, :3].T + estimate[:3, 3]
         if len(points):
             KDTree(self.map_points).query(self.rng.choice(points, 4096))

@@ -1,0 +1,71 @@
+"""Whether our forest or our ICP is weaker than those of Fang et al., in four training lounges.
+
+Usage: python -m benchmarks.viewpoints
+"""
+
+from unittest import mock
+
+import gymnasium as gym
+import numpy as np
+
+import activeloc
+from activeloc.geometry.images import DEPTH
+from activeloc.localizers import forest
+from activeloc.tracking.verdict import Verdict
+from benchmarks import peers
+from benchmarks.common import print_table
+
+SCENES, VIEWS = [f"lounge:{number}" for number in range(15, 19)], 150
+
+
+def published_splits(config):
+    """Half compare depth, all at zero, within 65 or 130 pixel-metres at a focal length of 480."""
+    rng, shape = np.random.default_rng(0), (config.trees, 2**config.depth)
+    plane = np.where(rng.random(shape) < 0.5, DEPTH, rng.integers(3, size=shape))
+    reach_m = np.where(plane == DEPTH, 65, 130) / 480
+    x, y = (rng.uniform(-1, 1, (2, *shape)) * reach_m / forest.UNIT).astype(int)
+    return np.stack([x << 16 | y & 0xFFFF, plane], axis=-1).astype(np.int32)
+
+
+def errors_in(scene):
+    """By view, metres and degrees: of both forests, and of both ICPs' corrections of ours."""
+    env = gym.make("ActiveLoc-v0", scene=scene, starts="hard", start_draws=1).unwrapped
+    prior, published, rng = env.prior_map, forest.Forest(trees=5), np.random.default_rng(0)
+    with mock.patch.object(forest, "_random_splits", published_splits):
+        published.fit(env.world.mapping_frames(), env.world.mapping_poses)
+    for seed in range(VIEWS):
+        env.reset(seed=seed)
+        frame, truth = env.episode.state.frame, env.episode.state.true_pose
+        ours, theirs = (each.localize(frame, rng) for each in (prior.localizer, published))
+        errors = np.full((4, 2), np.inf)
+        if theirs:
+            errors[1] = activeloc.pose_error(theirs.pose, truth)
+        if ours:
+            errors[0] = activeloc.pose_error(ours.pose, truth)
+            alignment = prior.model.align(frame, ours.pose, prior.trust.residuals)
+            errors[2] = Verdict(prior.config, {}, alignment).camera_uncertainty
+            views = (frame.rgb, frame.depth), prior.model.render(ours.pose, frame.camera)
+            found = peers.colored_icp(*(peers.cloud_of(*view, frame.camera) for view in views))
+            if found is not None:
+                errors[3] = activeloc.pose_error(found, np.eye(4))
+        yield errors
+
+
+def percent(tests):
+    return f"{100 * tests.mean():.1f}"
+
+
+if __name__ == "__main__":
+    errors = np.array([each for scene in SCENES for each in errors_in(scene)]).swapaxes(0, 1)
+    small, near = ((errors <= limits).all(axis=2) for limits in ((0.05, 5), (0.5, 15)))
+    print_table(
+        ("Splits", "Within 5 cm/5°, %", "Within 50 cm/15°, %"),
+        [(name, percent(small[n]), percent(near[n])) for n, name in enumerate(("Ours", "Theirs"))],
+    )
+    print_table(
+        ("ICP", "Accepts right estimates, %", "Accepts those at another place, %"),
+        [
+            (name, percent(small[n, small[0]]), percent(small[n, ~near[0]]))
+            for n, name in ((2, "Ours"), (3, "Open3D's"))
+        ],
+    )
