@@ -257,9 +257,12 @@ class PriorMap(Shared):
 
         def write(parts: Path) -> None:
             SceneModel(self.model.mesh).save(parts / "model")
-            (parts / "localizer").mkdir()
-            with plugin_errors(localizer, "save"):
-                localizer.save(parts / "localizer")
+            # All that a wrapper adds to its inner localizer is the model and the residuals.
+            is_wrapper = isinstance(localizer, ModelWrapper)
+            own, name = (localizer.inner, "inner") if is_wrapper else (localizer, "localizer")
+            (parts / name).mkdir()
+            with plugin_errors(own, "save"):
+                own.save(parts / name)
             if self.key_frames:
                 self.key_frames.save(parts / "frames")
             arrays = {
@@ -305,18 +308,23 @@ class PriorMap(Shared):
     def of_saved(cls, saved: SavedMap, localizer: LocalizerSpec | None) -> Self:
         spec, facts, plan = localizer or saved.own_localizer(), saved.facts, saved.plan
         fitted: Any = make_localizer(spec)
-        with plugin_errors(fitted, "load"):
-            fitted.load(saved.parts / "localizer")
         ranges = None if isinstance(plan, str) else saved.config.range_table(plan)
-        mesh = fitted.model.mesh if isinstance(fitted, ModelWrapper) else saved.read_mesh()
+        model = SceneModel(saved.read_mesh(), None if facts["is_handheld"] else ranges)
+        trust = Trust(stored_residuals(facts), saved.arrays.get("viewpoints", np.zeros((0, 3))))
+        with plugin_errors(fitted, "load"):
+            if isinstance(fitted, ModelWrapper) and (saved.parts / "inner").is_dir():
+                fitted.inner.load(saved.parts / "inner")
+                fitted.adopt(fitted.inner, model, trust.residuals)
+            else:
+                fitted.load(saved.parts / "localizer")
         prior = cls.assemble(
             saved.config,
             saved.camera,
-            SceneModel(mesh, None if facts["is_handheld"] else ranges),
+            model,
             fitted,
             spec,
             ranges or str(plan),
-            trust=Trust(stored_residuals(facts), saved.arrays.get("viewpoints", np.zeros((0, 3)))),
+            trust=trust,
             world_from_recording=saved.arrays["world_from_recording"],
             has_floor=facts["has_floor"],
             uncertainty=saved.arrays,

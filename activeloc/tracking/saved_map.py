@@ -16,7 +16,7 @@ from activeloc.scenes.floor_plan import FloorPlan
 from activeloc.scenes.scene import Scene
 from activeloc.tracking.config import TrackerConfig, without_retired
 
-FORMAT = ("activeloc-map", 2)
+FORMAT = ("activeloc-map", 3)
 ARRAYS_FORMAT = ("activeloc-map-arrays", 1)
 DOCUMENT = "map.json"
 

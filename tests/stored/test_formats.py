@@ -33,7 +33,8 @@ def test_every_format_has_a_fixture():
         for name in re.findall(r'FORMAT = \("([\w-]+)"', path.read_text())
     }
     stored = {json.loads(path.read_text()).get("format") for path in V1.parent.rglob("*.json")}
-    assert len(declared) >= 15 and declared - stored == {"activeloc-verdict"}  # Ours alone.
+    ours_alone = {"activeloc-verdict", "activeloc-view-embedding"}
+    assert len(declared) >= 15 and declared - stored == ours_alone
 
 
 def test_a_map_tracks(query):
