@@ -18,12 +18,15 @@ from tests.support import HOME, python
 
 @pytest.mark.parametrize(
     ("name", "limits", "least"),
-    [("ppo", "5 cm/5°", 0.6), ("ppo-full", "5 cm/5°", 0.9), ("anl", "20 cm/90°", 0.3)],
+    [("ppo", "5 cm/5°", 0.6), ("ppo-full", "5 cm/5°", 0.9), ("anl", "20 cm/90°", 0.5)],
 )
 def test_shipped_policies_are_small_and_beat_standing_still(world, name, limits, least):
     pytest.importorskip("torch")
     assert sum(path.stat().st_size for path in (ASSETS / "policies" / name).iterdir()) < 3e6
-    results = activeloc.run_benchmark(HOME, agents=[name, "no-movement"], episodes=30, workers=1)
+    stop = "icp" if name == "anl" else "verified"  # It stops by itself. Its second run is short.
+    results = activeloc.run_benchmark(
+        HOME, agents=[name, "no-movement"], episodes=30, workers=1, stop=stop
+    )
     moving, still = (row["accuracy_at"][limits]["mean"] for row in results.summary)
     assert not results.failures and moving >= least and moving > still + 0.1
 

@@ -233,6 +233,7 @@ def test_the_matcher_is_pluggable_and_a_saved_file_does_not_import_it(split, tmp
         activeloc.make_localizer("av-retrieval").load(tmp_path)
 
 
+@pytest.mark.slow
 def test_in_the_env_a_regressor_learns_the_room_without_depth(room_path):
     factory = functools.partial(
         activeloc.make_localizer, "av-regression", simulation=2, epoch_share=0.6

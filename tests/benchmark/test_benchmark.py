@@ -26,13 +26,14 @@ def local(episodes):
     return activeloc.run_benchmark(episodes, agents=["random", "turn-around"], workers=1)
 
 
-def test_the_fixed_sets_have_not_moved():
+@pytest.mark.parametrize("stride", [5, pytest.param(1, marks=pytest.mark.slow)])
+def test_the_fixed_sets_have_not_moved(stride):
     hard, uniform = (activeloc.EpisodeSet.bundled(starts) for starts in ("hard", "random"))
     assert (hard.fingerprint, uniform.fingerprint) == ("6f21f2be5be27f19", "f03693957058a48b")
     assert [(scene.source, len(scene.starts)) for scene in hard.scenes] == [
         (f"home:{n}", 100) for n in range(1000, 1020)
     ]
-    for scene in hard.scenes:
+    for scene in hard.scenes[::stride]:
         assert _geometry_digest(activeloc.load_scene(scene.source)) == scene.geometry
     assert hard.config == activeloc.EnvConfig(), "the set's task is the default task"
 

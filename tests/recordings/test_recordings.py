@@ -183,6 +183,7 @@ def test_a_track_on_another_clock_is_named(tum_original, tmp_path):
         activeloc.read_recording(track.parent)
 
 
+@pytest.mark.slow
 def test_exported_echoes_relocalize(room_path, tmp_path):
     pytest.importorskip("torch")
     python("-m", "activeloc", "export", room_path, "--out", tmp_path / "set", "--queries", 30)

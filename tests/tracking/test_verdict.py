@@ -121,6 +121,7 @@ def test_a_retired_limit_is_refused_by_name():
         activeloc.EnvConfig(stopping={"max_spread": 0.1})
 
 
+@pytest.mark.slow
 def test_real_recordings_are_accepted_on_their_own_maps_alone(data):
     names = {"redkitchen": 100, "rgbd_dataset_freiburg1_rpy": 1}
     splits = [activeloc.read_recording(data / "rgbd" / name).split(n) for name, n in names.items()]

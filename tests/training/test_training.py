@@ -180,6 +180,7 @@ def test_a_killed_run_resumes(world, isolated_network, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_imitation_moves_the_policy_towards_the_teacher(world, tmp_path):
     config = tiny(
         "ppo-full", steps=0, imitation_steps=900, policy={"inputs": ["guide"], "memory": True}
