@@ -40,7 +40,9 @@ def test_moving_helps_and_the_oracle_bounds_the_rest(methods):
     ]
 
 
-@pytest.mark.parametrize("name", ["camera-descent-1", pytest.param("camera-descent-2", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "name", ["camera-descent-1", pytest.param("camera-descent-2", marks=pytest.mark.slow)]
+)
 def test_camera_descent_beats_standing_still(world, name):
     results = activeloc.run_benchmark(
         HOME, agents=[name, "no-movement"], episodes=30, workers=1, max_steps=25
