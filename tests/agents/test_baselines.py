@@ -43,12 +43,13 @@ def test_moving_helps_and_the_oracle_bounds_the_rest(methods):
 @pytest.mark.parametrize(
     "name", ["camera-descent-1", pytest.param("camera-descent-2", marks=pytest.mark.slow)]
 )
-def test_camera_descent_beats_standing_still(world, name):
+def test_camera_descent_beats_standing_still(name):
+    """In a home's unmapped rooms it has no slope to follow, so this is in a lounge."""
     results = activeloc.run_benchmark(
-        HOME, agents=[name, "no-movement"], episodes=30, workers=1, max_steps=25
+        "lounge:3", agents=[name, "no-movement"], episodes=20, workers=1, max_steps=25
     )
     moving, still = (row["accuracy"]["mean"] for row in results.summary)
-    assert moving > still + 0.1
+    assert moving > still + 0.2
 
 
 def test_scene_descent_walks_to_low_uncertainty_and_stops_there(world, prior):
