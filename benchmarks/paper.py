@@ -60,7 +60,7 @@ def summaries(agents, episodes, out, localizer="forest", **options):
 
 def row_of(name, paper, ours):
     cells = ((with_interval(each["accuracy"]), number(each["steps_successful"])) for each in ours)
-    return f"`{name}`", *map(number, paper), *(cell for pair in cells for cell in pair)
+    return f"`{name}`", *map(str, paper), *(cell for pair in cells for cell in pair)
 
 
 def methods(episodes, out):
@@ -97,7 +97,7 @@ def ablations(episodes, out):
         for seeds in zip(*summaries(agents, episodes, out / recipe).values(), strict=True):
             cells.append(over_seeds([100 * each["accuracy"]["mean"] for each in seeds]))
             cells.append(over_seeds([each["steps_successful"] for each in seeds]))
-        rows.append((f"`{recipe}`", *map(number, paper), *cells))
+        rows.append((f"`{recipe}`", *map(str, paper), *cells))
     print_table(("Recipe", *HEADER), rows)
 
 

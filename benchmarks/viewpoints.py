@@ -1,4 +1,4 @@
-"""Whether our forest or our ICP is weaker than those of Fang et al., in four training lounges.
+"""Why some baselines fall short of Fang et al.'s: the forest, ICP and `scene-descent` on their own.
 
 Usage: python -m benchmarks.viewpoints
 """
@@ -11,11 +11,13 @@ import numpy as np
 import activeloc
 from activeloc.geometry.images import DEPTH
 from activeloc.localizers import forest
+from activeloc.tracking.observations import _encode
 from activeloc.tracking.verdict import Verdict
 from benchmarks import peers
 from benchmarks.common import print_table
 
 SCENES, VIEWS = [f"lounge:{number}" for number in range(15, 19)], 150
+DESCENTS = 30
 
 
 def published_splits(config):
@@ -51,6 +53,23 @@ def errors_in(scene):
         yield errors
 
 
+def descents(scene, is_told):
+    """For each episode, whether it stopped at once and whether it ended right."""
+    agent = activeloc.make_agent("scene-descent")
+    options = {"starts": "hard", "stop": "agent", "observations": agent.observations}
+    env = gym.make("ActiveLoc-v0", scene=scene, **options).unwrapped
+    for seed in range(DESCENTS):
+        (observation, info), has_ended = env.reset(seed=seed), False
+        agent.reset(env.briefing)
+        while not has_ended:
+            if is_told:
+                truth = _encode(info["true_pose"], env.briefing.map_frame)
+                observation["pose_estimate"] = np.array([*truth, 1, 1], np.float32)
+            observation, _, *ends, info = env.step(agent.act(observation))
+            has_ended = any(ends)
+        yield info["steps"] == 0, info["is_success"]
+
+
 def percent(tests):
     return f"{100 * tests.mean():.1f}"
 
@@ -69,3 +88,8 @@ if __name__ == "__main__":
             for n, name in ((2, "Ours"), (3, "Open3D's"))
         ],
     )
+    rows = []
+    for name, is_told in (("Its estimate", False), ("The true pose", True)):
+        outcomes = np.array([each for scene in SCENES for each in descents(scene, is_told)])
+        rows.append((name, *map(percent, outcomes.T)))
+    print_table(("`scene-descent` steers by", "Stops at once, %", "Accuracy, %"), rows)
