@@ -9,6 +9,7 @@ import numpy as np
 from activeloc.core.arrays import Array, Shared
 from activeloc.core.cache import digest
 from activeloc.core.errors import ConfigError
+from activeloc.core.heap import trim_heap
 from activeloc.core.sources import stage_key
 from activeloc.envs.config import EnvConfig
 from activeloc.envs.plans import known_plan, plan_key
@@ -138,6 +139,7 @@ class EnvScene(Shared):
         if stage and ears:  # Not every back end can follow props.
             ears.among(stage.props, stage.props.home.copy())
         self.prior_map.uncertainty.prepare("camera_map" in wanted, "world_map" in wanted)
+        trim_heap()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return EnvScene, self._recipe
