@@ -58,9 +58,12 @@ def summaries(agents, episodes, out, localizer="forest", **options):
     }
 
 
-def row_of(name, paper, ours):
-    cells = ((with_interval(each["accuracy"]), number(each["steps_successful"])) for each in ours)
-    return f"`{name}`", *map(str, paper), *(cell for pair in cells for cell in pair)
+def cells_of(summary):
+    return with_interval(summary["accuracy"]), number(summary["steps_successful"])
+
+
+def row_of(name, paper, by_rule, cells=cells_of):
+    return f"`{name}`", *map(str, paper), *(cell for each in by_rule for cell in cells(each))
 
 
 def methods(episodes, out):
@@ -83,21 +86,19 @@ def trained(recipe, seed, out):
     return train(config, folder, resume=(folder / "checkpoint").exists())
 
 
-def over_seeds(values):
-    """The mean, and half of Student's 95% interval."""
-    half = stats.sem(values) * stats.t.ppf(0.975, len(values) - 1)
-    return f"{np.mean(values):.1f} ± {half:.1f}"
+def over_seeds(seeds):
+    """The means of accuracy and steps, each with half of Student's 95% interval."""
+    values = np.array([(100 * s["accuracy"]["mean"], s["steps_successful"]) for s in seeds])
+    halves = stats.sem(values) * stats.t.ppf(0.975, len(values) - 1)
+    return [f"{mean:.1f} ± {half:.1f}" for mean, half in zip(values.mean(0), halves, strict=True)]
 
 
 def ablations(episodes, out):
     rows = []
     for recipe, paper in ABLATIONS.items():
         agents = {f"seed {seed}": trained(recipe, seed, out / "runs") for seed in SEEDS}
-        cells = []
-        for seeds in zip(*summaries(agents, episodes, out / recipe).values(), strict=True):
-            cells.append(over_seeds([100 * each["accuracy"]["mean"] for each in seeds]))
-            cells.append(over_seeds([each["steps_successful"] for each in seeds]))
-        rows.append((f"`{recipe}`", *map(str, paper), *cells))
+        by_rule = zip(*summaries(agents, episodes, out / recipe).values(), strict=True)
+        rows.append(row_of(recipe, paper, by_rule, over_seeds))
     print_table(("Recipe", *HEADER), rows)
 
 

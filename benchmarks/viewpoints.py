@@ -11,7 +11,7 @@ import numpy as np
 import activeloc
 from activeloc.geometry.images import DEPTH
 from activeloc.localizers import forest
-from activeloc.tracking.observations import _encode
+from activeloc.tracking.observations import encode_pose
 from activeloc.tracking.verdict import Verdict
 from benchmarks import peers
 from benchmarks.common import print_table
@@ -63,7 +63,7 @@ def descents(scene, is_told):
         agent.reset(env.briefing)
         while not has_ended:
             if is_told:
-                truth = _encode(info["true_pose"], env.briefing.map_frame)
+                truth = encode_pose(info["true_pose"], env.briefing.map_frame)
                 observation["pose_estimate"] = np.array([*truth, 1, 1], np.float32)
             observation, _, *ends, info = env.step(agent.act(observation))
             has_ended = any(ends)

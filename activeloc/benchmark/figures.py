@@ -95,7 +95,8 @@ def _maps(rows: dict[str, Method], scenes: list[str]) -> tuple[Figure, Any]:
                 image = UNCERTAINTY.to_rgba(np.array(scene_map.percent))
                 axes.imshow(image, origin="lower", extent=scene_map.extent, interpolation="none")
                 axes.add_artist(_scale_bar(axes, scene_map.extent[1] - scene_map.extent[0]))
-    figure.colorbar(UNCERTAINTY, ax=panels, label="Views that fail, %", aspect=14 * len(rows))
+    label = "Views expected to fail, %"
+    figure.colorbar(UNCERTAINTY, ax=panels, label=label, aspect=14 * len(rows))
     return figure, panels
 
 

@@ -85,7 +85,7 @@ def observe(snapshot: Snapshot, prior: PriorMap) -> dict[str, Array]:
     }
 
 
-def _encode(pose: Array, frame: MapFrame) -> list[float]:
+def encode_pose(pose: Array, frame: MapFrame) -> list[float]:
     (_, _, ahead_x, x), (_, _, ahead_y, y), (_, down_z, _, z), _ = pose.tolist()
     yaw, (centre, scale) = math.atan2(ahead_y, ahead_x), frame
     fields = (
@@ -102,7 +102,9 @@ def _encode(pose: Array, frame: MapFrame) -> list[float]:
 def _pose_estimate(snapshot: Snapshot, prior: PriorMap) -> Array:
     if (estimate := snapshot.estimate) is None:
         return np.zeros(POSE_FIELDS + 2, np.float32)
-    return np.array([*_encode(estimate.pose, prior.map_frame), estimate.confidence, 1], np.float32)
+    return np.array(
+        [*encode_pose(estimate.pose, prior.map_frame), estimate.confidence, 1], np.float32
+    )
 
 
 def _pose_hypotheses(snapshot: Snapshot, prior: PriorMap) -> Array:
@@ -111,7 +113,7 @@ def _pose_hypotheses(snapshot: Snapshot, prior: PriorMap) -> Array:
         hypotheses = snapshot.estimate.hypotheses[: len(rows)]
         total = sum(weight for _, weight in hypotheses)
         rows[: len(hypotheses)] = [
-            [*_encode(pose, prior.map_frame), weight / total] for pose, weight in hypotheses
+            [*encode_pose(pose, prior.map_frame), weight / total] for pose, weight in hypotheses
         ]
     return rows
 

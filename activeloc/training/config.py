@@ -30,6 +30,8 @@ class TaskConfig(Options):
     @model_validator(mode="after")
     def _fit_policy_to_actions(self) -> Self:
         actions, inputs = self.env.actions, self.policy.inputs
+        if actions == USUAL_ACTIONS != self.policy.actions:
+            raise ValueError("A policy learns its env's actions, so set env.actions")
         if "belief" in inputs and actions != USUAL_ACTIONS:
             raise ValueError("ANL's belief knows only the actions forward, left and right")
         if self.env.stop == "agent" and actions == "continuous":

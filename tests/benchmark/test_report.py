@@ -60,5 +60,5 @@ def test_a_report_keeps_to_its_size_with_the_first_episodes_of_each_method(run):
 def test_figures_are_vectors_with_their_scales(run, name):
     pdf, svg = ((run[1] / f"figures/{name}.{kind}").read_bytes() for kind in ("pdf", "svg"))
     assert pdf.startswith(b"%PDF") and b"/Type3" not in pdf
-    labels = [b"Right stops, %"] if name == "success" else [b"Views that fail, %", b" m -->"]
+    labels = [b"Right stops, %"] if name == "success" else [b"Views expected to fail, %", b" m -->"]
     assert all(label in svg for label in labels)

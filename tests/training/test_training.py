@@ -115,6 +115,11 @@ def test_recipes_that_need_the_default_actions_say_so(recipe):
         tiny(recipe, env={"actions": "continuous"})
 
 
+def test_actions_given_to_the_policy_alone_are_refused():
+    with pytest.raises(activeloc.ActiveLocError, match=r"env\.actions"):
+        tiny("ppo", policy={"actions": "continuous"})
+
+
 @pytest.mark.slow
 def test_another_algorithm_runs(world, isolated_network):
     from ray.rllib.algorithms.impala import IMPALAConfig
