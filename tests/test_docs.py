@@ -16,6 +16,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SHORTER = {
     '"home:3"': '"my_flat.glb"',
     '"lounge:3"': '"my_flat.glb"',
+    "num_envs=16": "num_envs=2",
     '"test",': '"my_flat.glb", episodes=1, workers=1,',
 }
 READERS_OWN = """
@@ -51,7 +52,7 @@ def folder(room_path, tmp_path):
 @pytest.mark.parametrize(
     "page", [each for each in PAGES if blocks(each, "python")], ids=lambda p: p.name
 )
-def test_python(world, folder, page):
+def test_python(world, folder, page, monkeypatch):
     code = "\n".join(blocks(page, "python"))
     if "grids" in code:
         pytest.importorskip("torch")
@@ -62,8 +63,8 @@ def test_python(world, folder, page):
         for long, short in SHORTER.items():
             code = code.replace(long, short)
         code = READERS_OWN + code
-    result = python("-c", code, cwd=folder)
-    assert result.returncode == 0, result.stderr
+    monkeypatch.chdir(folder)
+    exec(code, {})
 
 
 @pytest.mark.parametrize("page", [each for each in PAGES if commands(each)], ids=lambda p: p.name)
@@ -76,6 +77,7 @@ def test_every_command_parses(page):
         assert command.make_context("activeloc", arguments).params
 
 
+@pytest.mark.slow
 def test_the_readmes_commands_run(world, folder):
     """Each is cut short. Those that install are what CI itself does."""
     shorter = {

@@ -32,6 +32,7 @@ def test_own_rllib_config_stays_on_this_machine(world, isolated_network):
     assert "external connectivity" not in result.stdout + result.stderr
 
 
+@pytest.mark.slow
 def test_the_tour_records_a_video(world, tmp_path):
     moviepy = pytest.importorskip("moviepy")
     result = python(ROOT / "examples/observations.py", cwd=tmp_path)

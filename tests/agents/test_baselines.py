@@ -40,9 +40,8 @@ def test_moving_helps_and_the_oracle_bounds_the_rest(methods):
     ]
 
 
-@pytest.mark.parametrize(
-    "name", ["camera-descent-1", pytest.param("camera-descent-2", marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["camera-descent-1", "camera-descent-2"])
 def test_camera_descent_beats_standing_still(name):
     """In a home's unmapped rooms it has no slope to follow, so this is in a lounge."""
     results = activeloc.run_benchmark(

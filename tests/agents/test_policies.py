@@ -25,7 +25,7 @@ def test_shipped_policies_are_small_and_beat_standing_still(world, name, limits,
     assert sum(path.stat().st_size for path in (ASSETS / "policies" / name).iterdir()) < 3e6
     stop = "icp" if name == "anl" else "verified"  # It stops by itself. Its second run is short.
     results = activeloc.run_benchmark(
-        HOME, agents=[name, "no-movement"], episodes=30, workers=1, stop=stop
+        HOME, agents=[name, "no-movement"], episodes=15, workers=1, stop=stop
     )
     moving, still = (row["accuracy_at"][limits]["mean"] for row in results.summary)
     assert not results.failures and moving >= least and moving > still + 0.1

@@ -46,6 +46,7 @@ def test_an_agent_that_exits_crashes_or_hangs_fails_that_episode_alone(episodes,
         assert [before.path, after.path] == [each.path for each in outcomes(sound)[::2]]
 
 
+@pytest.mark.slow
 def test_an_agent_that_always_hangs_is_given_up(episodes):
     class Stuck(Stepper):
         def act(self, observation):
@@ -115,7 +116,7 @@ def test_plug_ins_keep_their_callers_variables(episodes):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc")
-@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_workers_die_with_their_parent(episodes, tmp_path, workers):
     episodes.save(tmp_path / "set.json")
     (tmp_path / "script.py").write_text(

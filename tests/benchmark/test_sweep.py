@@ -11,6 +11,7 @@ from tests.benchmark.support import outcomes
 from tests.support import python
 
 
+@pytest.mark.slow
 def test_a_sweep_plays_the_same_episodes_under_each_strength(room_path, episodes, tmp_path):
     run = {"agents": "no-movement", "episodes": 20, "first_scenes": 1, "workers": 1}
     sweep = run_sweep(episodes, ["light", "motion"], [2], out=tmp_path, **run)
@@ -56,7 +57,9 @@ def test_a_bad_sweep_or_set_is_named(arguments, message, tmp_path):
     [
         ("test-lounge-v1", "31470dd5deaf4b3b", 20, ("ideal", "exact", 100)),
         ("test-real-v1", "5253b4e23df20a54", 20, ("real", "walls", 100)),
-        ("test-large-v1", "2f4721dac78deb08", 5, ("real", "walls", 300)),
+        pytest.param(
+            "test-large-v1", "2f4721dac78deb08", 5, ("real", "walls", 300), marks=pytest.mark.slow
+        ),
     ],
 )
 def test_the_newer_sets_have_not_moved(name, fingerprint, scenes, task):

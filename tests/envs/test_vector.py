@@ -47,7 +47,7 @@ def check_async(context):
     )
 
 
-@pytest.mark.parametrize("context", ["fork", "spawn"])
+@pytest.mark.parametrize("context", ["fork", pytest.param("spawn", marks=pytest.mark.slow)])
 def test_async_vector_env(world, context):
     """In a process of its own: other tests leave threads of Ray and OpenGL in this one."""
     result = python("-c", f"from tests.envs.test_vector import *; check_async({context!r})")

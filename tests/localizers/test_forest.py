@@ -25,12 +25,15 @@ def test_localizes_new_views_near_the_walk(world, prior):
     assert np.mean(hits) > 0.65
 
 
-@pytest.mark.parametrize(("name", "least"), [("forest", 0.85), ("forest+icp", 0.94)])
+@pytest.mark.parametrize(
+    ("name", "least"), [pytest.param("forest", 0.85, marks=pytest.mark.slow), ("forest+icp", 0.94)]
+)
 def test_real_kinect_frames(data, name, least):
     split = activeloc.read_recording(data / "rgbd/redkitchen").split()
     assert relocalize(activeloc.make_localizer(name), *split).recall() >= least
 
 
+@pytest.mark.slow
 def test_icp_does_not_follow_a_depth_that_lags(data):
     split = activeloc.read_recording(data / "rgbd/rgbd_dataset_freiburg1_rpy").split(1)
     plain, refined = (relocalize(activeloc.make_localizer(n), *split) for n in ("forest", "icp"))

@@ -48,7 +48,7 @@ def test_dsac_follows_the_protocol(small_dsac, name):
 RING = [activeloc.level_pose(2, 1.7, 1, yaw) for yaw in np.arange(20) * np.pi / 10]
 
 
-@pytest.mark.parametrize("name", ["dsac", "features"])
+@pytest.mark.parametrize("name", [pytest.param("dsac", marks=pytest.mark.slow), "features"])
 def test_they_serve_the_env_and_both_maps(request, room_path, name):
     spec = request.getfixturevalue("small_dsac")(name) if name == "dsac" else name
     maps = {"spacing_m": 1.6, "headings": 4, "world_points": 64}

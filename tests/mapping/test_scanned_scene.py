@@ -31,6 +31,7 @@ def test_export_then_relocalize_then_walk_in_a_tilted_scan(room_path, tmp_path):
     assert gym.make("ActiveLoc-v0", scene=tmp_path / "scan.glb").unwrapped.briefing.plan.area_m2 > 2
 
 
+@pytest.mark.slow
 def test_in_a_real_kitchen_the_agent_stands_on_the_floor_and_not_on_the_table(data, tmp_path):
     mapping, _ = activeloc.read_recording(data / "rgbd/redkitchen").split()
     write_scanned_scene(mapping.frames, mapping.poses, tmp_path / "scan.glb", 0.03)

@@ -202,6 +202,7 @@ def test_exported_cameras_and_echoes_come_back(room_path, tmp_path):
     np.testing.assert_allclose(second.echo, echo, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_real_recordings_need_no_option(data):
     kitchen = activeloc.read_recording(data / "rgbd/redkitchen")
     assert len(kitchen.frames) == 200 and not kitchen.corrections

@@ -103,7 +103,14 @@ def test_a_building_has_rows_of_equal_rooms(number):
     assert kind == ("office", "guest room", "patient room")[number % 3] and count >= 4
 
 
-@pytest.mark.parametrize("name", LOUNGES + BUILDINGS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        *LOUNGES,
+        BUILDINGS[0],
+        *(pytest.param(name, marks=pytest.mark.slow) for name in BUILDINGS[1:]),
+    ],
+)
 def test_every_room_is_reached_closed_and_has_materials(name):
     world = World(name, WorldConfig())
     free = world.plan.centres(np.argwhere(world.plan.free))

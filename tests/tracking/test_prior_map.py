@@ -139,6 +139,7 @@ def test_a_saved_map_names_no_code_to_import(recording, tmp_path):
         activeloc.PriorMap.build(*recording, FirstPose, **COARSE).save(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_real_map_tracks_in_a_process_without_the_simulator(data, tmp_path):
     mapping, _ = activeloc.read_recording(data / "rgbd/redkitchen").split()
     activeloc.PriorMap.build(mapping.frames, mapping.poses).save(tmp_path)

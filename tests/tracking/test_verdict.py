@@ -120,7 +120,7 @@ def test_the_calibration_curve_is_scikit_learns():
     chances = rng.random(2000) ** 2
     are_right = rng.random(2000) < 0.8 * chances
     points = curve(tally(chances[part], are_right[part]) for part in np.split(np.arange(2000), 8))
-    found, said = calibration.calibration_curve(are_right, chances, n_bins=10)
+    found, said = calibration.calibration_curve(are_right, chances, n_bins=10, strategy="uniform")
     np.testing.assert_allclose(points[:, 1:].T, (said, found), atol=1e-4)
     assert expected_error(points) == pytest.approx(0.2 * chances.mean(), abs=0.02)
 
