@@ -4,6 +4,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from scipy import special
 
 from activeloc.agents import guide
 from activeloc.agents.actions import ActionSet
@@ -70,6 +71,8 @@ class PolicyInputs:
             return np.array([choice == action for action in range(3)])
         if name == "pitch":
             return seen[name]
+        if name == "probability":  # The log odds tell apart the last few points before a stop.
+            return np.append(seen[name], special.logit(seen[name]).clip(-6, 6) / 3)
         if name == "guide":
             return self._guidance(seen)
         if name == "motion":

@@ -25,6 +25,7 @@ Input = Literal[
     "belief",
     "belief_map",
     "pitch",
+    "probability",
 ]
 
 PAPER_INPUTS: tuple[Input, ...] = ("camera_map", "world_map", "camera_uncertainty")
@@ -91,6 +92,7 @@ class PolicySpec(Options):
             "belief": BELIEF_SHAPE,
             "belief_map": (side, side, 3),
             "pitch": (1,),
+            "probability": (2,),
         }
         chosen: dict[str, tuple[int, ...]] = {name: shapes[name] for name in self.inputs}
         if "belief" in chosen:

@@ -38,13 +38,14 @@ Observation = Literal[
     "collided",
     "belief",
     "pitch",
+    "probability",
 ]
 MoveName = Literal["forward", "left", "right", "back", "look_up", "look_down"]
 StopRule = Literal["verified", "icp", "agent"]
 Side = Annotated[int, Field(ge=16, le=2048)]
 Pitch = Annotated[float, Field(ge=-80, le=80)]
 
-_USUAL_OBSERVATIONS = get_args(Observation)[:-1]
+_USUAL_OBSERVATIONS = get_args(Observation)[:-2]
 
 
 class MappingConfig(Options):

@@ -48,6 +48,7 @@ def observation_space(config: TrackerConfig, camera: Camera) -> spaces.Dict:
         "collided": lambda: box(0, 1, 1),
         "belief": lambda: box(-1, 1, SAMPLES, 4),
         "pitch": lambda: box(-math.pi / 2, math.pi / 2, 1),
+        "probability": lambda: box(0, 1, 1),
     }
     return spaces.Dict({name: every[name]() for name in config.observations})
 
@@ -186,4 +187,5 @@ _OBSERVERS: dict[str, Callable[[Snapshot, PriorMap], Array]] = {
     "collided": lambda snapshot, _: np.array([snapshot.collided], np.float32),
     "belief": _belief,
     "pitch": lambda snapshot, _: np.array([snapshot.frame.pitches[1]], np.float32),
+    "probability": lambda snapshot, _: np.array([snapshot.verdict.probability], np.float32),
 }

@@ -95,22 +95,28 @@ _REAL: dict[str, Any] = {
         "stream": {"episodes": 50},
     },
     "discount": 0.97,
+    "gae_lambda": 0.8,
+    "clip": 0.2,
+    "epochs": 4,
 }
 RECIPES: dict[str, dict[str, Any]] = {
     "ppo": _paper(),
     "ppo-full": _REAL
     | {
-        "policy": {"inputs": ("camera_uncertainty", "guide", "planner", "motion")},
+        "policy": {"inputs": ("camera_uncertainty", "probability", "guide", "planner", "motion")},
         "imitation_steps": 9000,
         "learning_rate": 2e-4,
         "entropy": 0.003,
     },
     "recurrent": _REAL
     | {
-        "policy": {"inputs": (*PAPER_INPUTS, "depth", "belief_map", "motion"), "memory": True},
+        "policy": {
+            "inputs": (*PAPER_INPUTS, "depth", "belief_map", "probability", "motion"),
+            "memory": True,
+        },
         "shaping": 0.5,
         "learning_rate": 5e-4,
-        "clip": 0.2,
+        "batch": 1024,
     },
     "no-exploration": _paper(exploration=0),
     "no-camera-map": _paper(PAPER_INPUTS[1:], exploration=0),

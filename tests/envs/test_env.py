@@ -117,6 +117,14 @@ def test_verified_stops_are_right_where_icp_is_fooled(world):
     assert verdicts["verified"][right].mean() >= 0.68
 
 
+def test_the_probability_is_observed_only_when_it_is_named(env, world):
+    asked = make(observations=["probability"])
+    steps = [asked.reset(seed=1), *((o, i) for o, *_, i in rollout(asked, [1] * 11))]
+    seen = [observation["probability"].item() for observation, _ in steps]
+    assert seen == pytest.approx([info["probability"] for _, info in steps]) and np.ptp(seen) > 0.1
+    assert "probability" not in env.observation_space.spaces
+
+
 def test_starts(env, world, prior):
     assert not any(env.reset(seed=seed)[1]["localized"] for seed in range(20))
     hard, plan = make(starts="hard", observations=("collided",)), world.plan
