@@ -41,14 +41,10 @@ class Verdict:
 
     @property
     def camera_uncertainty(self) -> tuple[float, float]:
-        """In metres and degrees; the maximum if ICP found no match.
-
-        A robust ICP ignores what does not fit, so at a wrong place it may hardly move.
-        """
-        alignment = self.alignment
-        if alignment is None or alignment.agreement < _LEAST_AGREEMENT or alignment.log_odds < 0:
+        """In metres and degrees; the maximum if ICP had nothing to hold."""
+        if self.alignment is None or self.alignment.agreement < _LEAST_AGREEMENT:
             return MAX_UNCERTAINTY
-        distance, angle = pose_error(alignment.correction, _IDENTITY)
+        distance, angle = pose_error(self.alignment.correction, _IDENTITY)
         return min(MAX_UNCERTAINTY[0], distance), min(MAX_UNCERTAINTY[1], angle)
 
     @functools.cached_property

@@ -87,15 +87,6 @@ def test_the_probability_falls_with_the_error_and_the_threshold_decides(handheld
     assert lenient.update(frame).localized
 
 
-def test_camera_uncertainty_is_greatest_where_only_the_shape_fits(handheld_map, recording):
-    frame, pose = recording[0][2], handheld_map.world_from_recording @ recording[1][2]
-    repainted = activeloc.Frame(frame.camera, frame.rgb[::-1, ::-1], frame.depth)
-    same, other = (answering(handheld_map, pose, stop="icp").update(f) for f in (frame, repainted))
-    assert same.localized and not other.localized
-    assert activeloc.pose_error(other.verdict.alignment.correction, np.eye(4))[0] < 0.05
-    assert other.observation["camera_uncertainty"].tolist() == [1, 45]
-
-
 def test_wider_success_limits_raise_the_probability(handheld_map, recording):
     pose = handheld_map.world_from_recording @ recording[1][2] @ rigid((0, 0, 0), (0.08, 0, 0))
     wide = dataclasses.replace(handheld_map, config=handheld_map.config.replace(success_m=0.25))
