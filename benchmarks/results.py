@@ -15,6 +15,7 @@ from benchmarks.common import data_path, print_table
 OUT = Path("results")
 BEST, DEFAULT = ("sequential", "planner"), ("forest", "random")
 AGENTS = "random", "active-markov", "planner", "ppo", "ppo-full", "oracle"
+REAL_AGENTS = "random", "planner", "ppo-full", "recurrent"
 
 
 def coarse(spacing_m, **options):
@@ -58,9 +59,12 @@ def sets():
 
 
 def agents():
-    results = activeloc.run_benchmark(
-        "test-hard-v1", "forest", AGENTS, 10, OUT / "agents", first_scenes=10
-    )
+    compare("test-hard-v1", "forest", AGENTS, 10, OUT / "agents")
+    compare("test-real-v1", "sequential", REAL_AGENTS, 30, OUT / "real-agents")
+
+
+def compare(*run):
+    results = activeloc.run_benchmark(*run, first_scenes=10)
     rows = [
         (
             f"`{found['agent']}`",

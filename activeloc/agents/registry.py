@@ -14,7 +14,7 @@ from activeloc.tracking.config import StopRule
 
 type AgentSpec = str | os.PathLike[str] | Callable[[], Agent]
 
-_SHIPPED = ("ppo", "ppo-full", "anl")
+_SHIPPED = ("ppo", "ppo-full", "recurrent", "anl")
 _BUILTIN = {
     "no-movement": "activeloc.agents.simple:NoMovement",
     "random": "activeloc.agents.simple:RandomWalk",

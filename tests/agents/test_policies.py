@@ -31,6 +31,16 @@ def test_shipped_policies_are_small_and_beat_standing_still(world, name, limits,
     assert not results.failures and moving >= least and moving > still + 0.1
 
 
+def test_the_recurrent_policy_stops_far_sooner_than_random(world):
+    pytest.importorskip("torch")
+    assert sum(path.stat().st_size for path in (ASSETS / "policies/recurrent").iterdir()) < 3e6
+    results = activeloc.run_benchmark(
+        HOME, "sequential", ["recurrent", "random"], episodes=12, workers=1, max_steps=50
+    )
+    learned, random = results.summary
+    assert learned["right_stops"] >= 0.8 and learned["steps_all"] < 0.7 * random["steps_all"]
+
+
 def test_a_policy_runs_without_ray():
     pytest.importorskip("torch")
     assert (
