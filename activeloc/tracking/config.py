@@ -45,7 +45,9 @@ StopRule = Literal["verified", "icp", "agent"]
 Side = Annotated[int, Field(ge=16, le=2048)]
 Pitch = Annotated[float, Field(ge=-80, le=80)]
 
-_USUAL_OBSERVATIONS = get_args(Observation)[:-2]
+_USUAL_OBSERVATIONS = tuple(
+    name for name in get_args(Observation) if name not in ("pitch", "probability")
+)
 
 
 class MappingConfig(Options):
