@@ -11,18 +11,22 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from activeloc.benchmark import metrics, tables
 from activeloc.benchmark.method import Method
-from activeloc.benchmark.tasks import Episode
+from activeloc.benchmark.tasks import Episode, SceneMap
+from activeloc.core.arrays import Array
+from activeloc.tracking.maps import UNKNOWN
 
 VECTOR_FORMATS = ("pdf", "svg")
-UNCERTAINTY = ScalarMappable(
-    Normalize(0, 100), matplotlib.colormaps["viridis_r"].with_extremes(under="#30333b")
-)
 
+_BLOCKED, _UNKNOWN = "#0c0d10", "#6d727c"
+_UNCERTAINTY = ScalarMappable(
+    Normalize(0, 100), matplotlib.colormaps["viridis_r"].with_extremes(under=_BLOCKED, bad=_UNKNOWN)
+)
 _SCENES_SHOWN = 5
 _PATHS_SHOWN = 8
 _RIGHT, _FAILED = "#ffffff", "#ff5a3c"
@@ -43,6 +47,12 @@ def wrapped(name: str, width: int) -> str:
     return textwrap.fill(tables.printable(name), width)
 
 
+def colors_of(scene_map: SceneMap) -> Array:
+    """RGBA bytes, with rows along +Y."""
+    percent = np.ma.masked_equal(scene_map.percent, 100 * UNKNOWN)
+    return _UNCERTAINTY.to_rgba(percent, bytes=True)
+
+
 def success_figure(methods: Sequence[Method], most_steps: int) -> Figure:
     figure = Figure((9, 4), layout="constrained")
     axes, lines = figure.subplots(), []
@@ -58,18 +68,19 @@ def success_figure(methods: Sequence[Method], most_steps: int) -> Figure:
 
 def uncertainty_figure(methods: Sequence[Method], scenes: list[str]) -> Figure:
     """A row for each localizer."""
-    return _maps({method.localizer: method for method in methods}, scenes)[0]
+    return _maps({method.localizer: method for method in methods}, scenes, {})[0]
 
 
 def paths_figure(methods: Sequence[Method], scenes: list[str]) -> Figure:
     """A row for each method, with the first episodes of each ending."""
-    figure, panels = _maps({method.name: method for method in methods}, scenes)
+    keys = {
+        label: Line2D([], [], color=color, marker="o", path_effects=_OUTLINE)
+        for label, color in (("Right stop, from its start", _RIGHT), ("Any other ending", _FAILED))
+    }
+    figure, panels = _maps({method.name: method for method in methods}, scenes, keys)
     for method, row in zip(methods, panels, strict=True):
         for axes, episodes in zip(row, method.episodes, strict=False):
             _draw_paths(axes, episodes)
-    keys = [Line2D([], [], color=color, marker="o") for color in (_RIGHT, _FAILED)]
-    labels = "Right stop, from its start", "Any other ending"
-    figure.legend(keys, labels, loc="outside lower center", ncols=2, facecolor="#9aa0ab")
     return figure
 
 
@@ -81,7 +92,7 @@ def _draw_paths(axes: Any, episodes: list[Episode]) -> None:
             axes.plot(*np.array(path).T, "o-", color=color, linewidth=1, **style)
 
 
-def _maps(rows: dict[str, Method], scenes: list[str]) -> tuple[Figure, Any]:
+def _maps(rows: dict[str, Method], scenes: list[str], keys: dict[str, Any]) -> tuple[Figure, Any]:
     columns = min(len(scenes), _SCENES_SHOWN)
     figure = Figure((max(2.3 * columns + 1.4, 5), 2.3 * len(rows) + 0.8), layout="constrained")
     panels = figure.subplots(len(rows), columns, squeeze=False)
@@ -92,11 +103,14 @@ def _maps(rows: dict[str, Method], scenes: list[str]) -> tuple[Figure, Any]:
         for axes, scene_map in zip(row, method.maps, strict=False):
             axes.set(xticks=[], yticks=[])
             if scene_map is not None:
-                image = UNCERTAINTY.to_rgba(np.array(scene_map.percent))
+                image = colors_of(scene_map)
                 axes.imshow(image, origin="lower", extent=scene_map.extent, interpolation="none")
                 axes.add_artist(_scale_bar(axes, scene_map.extent[1] - scene_map.extent[0]))
     label = "Views expected to fail, %"
-    figure.colorbar(UNCERTAINTY, ax=panels, label=label, aspect=14 * len(rows))
+    figure.colorbar(_UNCERTAINTY, ax=panels, label=label, aspect=14 * len(rows))
+    keys = keys | {"Blocked": Patch(color=_BLOCKED), "Never mapped": Patch(color=_UNKNOWN)}
+    across = 4 if columns > 2 else 2
+    figure.legend(keys.values(), keys, loc="outside lower center", ncols=across, frameon=False)
     return figure, panels
 
 

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import jinja2
-import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
 from activeloc.benchmark import tables
 from activeloc.benchmark.causes import cause_of
-from activeloc.benchmark.figures import UNCERTAINTY
+from activeloc.benchmark.figures import colors_of
 from activeloc.benchmark.method import Method
 from activeloc.benchmark.tasks import Episode, SceneMap
 
@@ -85,8 +84,7 @@ def _viewer_data(results: Reported, room: int) -> dict[str, Any]:
 
 def _plan(scene_map: SceneMap) -> str:
     png = io.BytesIO()
-    colors = UNCERTAINTY.to_rgba(np.array(scene_map.percent)[::-1], bytes=True)
-    Image.fromarray(colors).save(png, "png")
+    Image.fromarray(colors_of(scene_map)[::-1]).save(png, "png")
     return _data_url(png)
 
 

@@ -35,7 +35,7 @@ class Episode(pydantic.BaseModel, frozen=True):
 
 class SceneMap(pydantic.BaseModel, frozen=True):
     extent: tuple[float, float, float, float]  # Left, right, bottom and top, in metres.
-    percent: list[list[int]]  # Uncertainty; negative for obstacles.
+    percent: list[list[int]]  # Uncertainty; -100 for obstacles, and -50 if unknown.
 
 
 class TaskResult(pydantic.BaseModel, frozen=True):
@@ -165,6 +165,9 @@ def _env(task: Task, rule: StopRule, observations: tuple[str, ...]) -> ActiveLoc
 
 
 def _map_of(prior: PriorMap) -> SceneMap:
-    (x, y, _), scale = prior.uncertainty.window.swept
-    percent = np.rint(100 * prior.uncertainty.failure_map).astype(int).tolist()
+    window, image = prior.uncertainty.window, prior.uncertainty.failure_map
+    margin = window.size // 2 * window.moves  # A moving window reaches past the building.
+    inner = slice(margin, len(image) - margin)
+    (x, y, _), scale = window.swept.centre, window.swept.scale_m - margin * window.pixel_m
+    percent = np.rint(100 * image[inner, inner]).astype(int).tolist()
     return SceneMap(extent=(x - scale, x + scale, y - scale, y + scale), percent=percent)

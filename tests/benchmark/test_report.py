@@ -1,11 +1,12 @@
 import shutil
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
 import activeloc
-from activeloc.benchmark import report
-from tests.support import FirstPose
+from activeloc.benchmark import figures, report, tasks
+from tests.support import HOME, FirstPose
 
 HOSTILE = "</script><img src=x onerror=alert(1)>$\\bad$"
 
@@ -62,3 +63,21 @@ def test_figures_are_vectors_with_their_scales(run, name):
     assert pdf.startswith(b"%PDF") and b"/Type3" not in pdf
     labels = [b"Right stops, %"] if name == "success" else [b"Views expected to fail, %", b" m -->"]
     assert all(label in svg for label in labels)
+
+
+def test_a_map_tells_rooms_that_were_never_mapped_from_walls_and_failures():
+    scene_map = tasks.SceneMap(extent=(0, 4, 0, 1), percent=[[-100, -50, 0, 100]])
+    colors = figures.colors_of(scene_map)[0].astype(int)
+    gaps = np.abs(colors[:, None] - colors).sum(axis=2)
+    assert gaps[np.triu_indices(4, 1)].min() > 100
+
+
+def test_a_large_buildings_map_is_cut_to_the_building(world):
+    maps = {"window_m": 4, "spacing_m": 3}
+    prior = gym.make("ActiveLoc-v0", scene=HOME, maps=maps).unwrapped.prior_map
+    scene_map, plan = tasks._map_of(prior), prior.floor_plan
+    (left, right, bottom, _), percent = scene_map.extent, np.array(scene_map.percent)
+    free = plan.centres(np.argwhere(plan.free))
+    columns, rows = ((free - (left, bottom)) / (right - left) * len(percent)).astype(int).T
+    assert prior.uncertainty.window.moves and right - left < np.ptp(free, axis=0).max() + 1.5
+    assert (percent[rows, columns] >= 0).mean() > 0.97
