@@ -89,7 +89,7 @@ def ppo_config(config: TrainConfig, first_step: int = 0) -> Any:
             vf_clip_param=100.0,
             grad_clip=0.5,
         )
-        .callbacks(_Successes)
+        .callbacks(_Endings)
         .fault_tolerance(restart_failed_env_runners=False)  # A plug-in that raises must be seen.
         .debugging(seed=(config.seed * 100_003 + first_step) % 2**30, log_level="ERROR")
     )
@@ -107,9 +107,11 @@ def running(checkpoint: Checkpoint) -> Iterator[Any]:
         algorithm.stop()
 
 
-class _Successes(RLlibCallback):
+class _Endings(RLlibCallback):
     def on_episode_end(self, *, episode: Any, metrics_logger: Any, **kwargs: Any) -> None:
         metrics_logger.log_value("success", float(episode.get_infos(-1)["is_success"]), window=100)
+        # RLlib's own count has a step too many for each batch that the episode runs past.
+        metrics_logger.log_value("length", float(episode.t), window=100)
 
 
 def _started(config: TrainConfig, out: Path) -> Checkpoint:
@@ -169,7 +171,7 @@ def _optimize(algorithm: Any, checkpoint: Checkpoint, out: Path) -> None:
             row = {
                 "steps_per_s": (checkpoint.steps - before) / (time.perf_counter() - began),
                 "return": sampled.get("episode_return_mean", np.nan) / config.reward_scale,
-                "length": sampled.get("episode_len_mean", np.nan),
+                "length": sampled.get("length", np.nan),
                 "success": sampled.get("success", np.nan),
             }
             is_due = checkpoint.steps // config.validate_every > before // config.validate_every

@@ -109,6 +109,13 @@ def test_other_actions_are_trained_and_played(world, isolated_network, tmp_path,
         agent.reset(gym.make("ActiveLoc-v0", scene=HOME).unwrapped.briefing)
 
 
+@pytest.mark.slow
+def test_the_log_has_the_length_of_episodes_that_span_batches(world, isolated_network, tmp_path):
+    run.train(tiny("anl", steps=300, policy={"belief_steps": 25}), tmp_path)
+    rows = list(csv.DictReader((tmp_path / "progress.csv").read_text().splitlines()))
+    assert [float(row["length"]) for row in rows] == [25, 25, 25]
+
+
 @pytest.mark.parametrize("recipe", ["anl", "ppo-full"])
 def test_recipes_that_need_the_default_actions_say_so(recipe):
     with pytest.raises(activeloc.ActiveLocError, match="knows only"):
