@@ -11,7 +11,8 @@ figure = Figure((6.4, 4), layout="constrained")
 axes = figure.subplots()
 axes.plot((0, 100), (0, 100), color="grey", linewidth=0.8)
 for label, _, folder in (argument.rpartition("=") for argument in sys.argv[1:]):
-    frames, said, found = calibration_curve(activeloc.Results.load(folder).methods[0].episodes).T
+    (method,) = (each for each in activeloc.Results.load(folder).methods if each.agent == "planner")
+    frames, said, found = calibration_curve(method.episodes).T
     (line,) = axes.plot(100 * said, 100 * found, label=label, linewidth=1)
     axes.scatter(100 * said, 100 * found, 8 + 150 * frames / frames.sum(), color=line.get_color())
 axes.set(xlabel="Probability, %", ylabel="Estimates within 5 cm and 5°, %")
