@@ -37,7 +37,7 @@ def cost_of(scene):
     with tempfile.TemporaryDirectory() as cache:
         os.environ["ACTIVELOC_CACHE"] = cache
         small = {"mapping": {"spacing_m": 3}, "maps": {"spacing_m": 3}}
-        gym.make("ActiveLoc-v0", scene="home:0", **small).reset()  # Loads the kernels.
+        gym.make("activeloc:ActiveLoc-v0", scene="home:0", **small).reset()  # Loads the kernels.
         before_mb, start = folder_mb(cache), time.process_time()
         gym.make("ActiveLoc-v0", scene=scene).reset()
         peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9

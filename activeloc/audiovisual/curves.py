@@ -35,7 +35,7 @@ def curve_table(curves: dict[str, Array]) -> list[list[str]]:
             validation.min(),
         )
         cells = ("–" if math.isnan(each) else f"{each:.3f}" for each in figures)
-        table.append([f"`{name}`", str(len(curve)), *cells])
+        table.append([name, str(len(curve)), *cells])
     return table
 
 

@@ -216,7 +216,7 @@ def noise_table(
         "As mapped": setup,
         "Another tracer seed": changed(seed=_ANOTHER_SEED),
         **{"No noise" if each is None else f"{each} dB": changed(snr_db=each) for each in _SNRS_DB},
-        "`acoustics`": setup.replace(acoustics=1),
+        "Varied acoustics": setup.replace(acoustics=1),
         **extra,
     }
     echo = networks("surround").echo
@@ -243,7 +243,7 @@ def noise_table(
         return f"{_median(own)}; {100 * share:.0f} ± {100 * margin:.0f}%"
 
     return [
-        ["Median error; share within 1 m", *(f"`{name}`" for name in localizers)],
+        ["Median error; share within 1 m", *localizers],
         *([label, *(cell(errors[label, name]) for name in localizers)] for label in rows),
     ]
 

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import itertools
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -54,7 +55,7 @@ def html_report(results: Reported, figures: Mapping[str, Figure]) -> str:
 
 
 def _viewer_data(results: Reported, room: int) -> dict[str, Any]:
-    """If not all episodes fit, every method and scene keeps as many of its first ones."""
+    """If not all episodes fit, every method keeps as many: its failures, then the first ones."""
     plans: dict[str, int] = {}  # Methods with one localizer share theirs.
     methods = {
         id(method): {
@@ -68,8 +69,12 @@ def _viewer_data(results: Reported, room: int) -> dict[str, Any]:
         for method in results.methods
     }
     room -= sum(map(len, plans))
-    told = [row for row in enumerate(results.rows) if row[1][2].own.story]
-    for row, (method, scene, episode) in sorted(told, key=lambda each: each[1][2].index):
+    rows, turns = results.rows, {key: itertools.count() for key in methods}
+    told = [row for row, (*_, episode) in enumerate(rows) if episode.own.story]
+    told.sort(key=lambda row: (cause_of(rows[row][2].own) is None, rows[row][2].index))
+    turn_of = {row: next(turns[id(rows[row][0])]) for row in told}
+    for row in sorted(told, key=turn_of.__getitem__):
+        method, scene, episode = rows[row]
         if (room := room - len(episode.own.story or "") - _ENTRY_BYTES) < 0:
             break
         entry = row, scene, episode.index, cause_of(episode.own), episode.own.story

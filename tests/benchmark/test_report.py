@@ -44,17 +44,22 @@ def test_a_browser_steps_through_what_a_replay_gives(run):
     assert len(pictures) == len(steps) > 3 and not problems
 
 
-def test_a_report_keeps_to_its_size_with_the_first_episodes_of_each_method(run):
-    results = run[0]
-    whole = report._viewer_data(results, 10**6)
-    stories = [entry[-1] for method in whole["methods"] for entry in method["episodes"]]
-    room = sum(map(len, whole["plans"])) + sum(map(len, stories))
-    kept = [
-        [each[2] for each in own["episodes"]]
-        for own in report._viewer_data(results, room)["methods"]
+def test_a_report_keeps_to_its_size_with_the_failures_of_each_method(run):
+    def numbered(episodes):
+        return [each.model_copy(update={"index": index}) for index, each in enumerate(episodes)]
+
+    right = run[0].methods[0].episodes[0][0]
+    ending = {"success": True, "stopped": True, "story": "x" * 1000}
+    right = right.model_copy(update={"own": right.own.model_copy(update=ending)})
+    wrong = right.model_copy(update={"own": right.own.model_copy(update={"success": False})})
+    methods = [
+        method.model_copy(update={"episodes": [numbered(episodes)], "maps": [None]})
+        for method, episodes in zip(
+            run[0].methods, ([right, right, right, wrong], [wrong] * 4), strict=True
+        )
     ]
-    assert whole["shown"] == 6 > sum(map(len, kept)) >= 3
-    assert all(own == list(range(len(own))) for own in kept) and np.ptp([*map(len, kept)]) <= 1
+    shown = report._viewer_data(run[0].model_copy(update={"methods": methods}), 4500)
+    assert [[each[2] for each in own["episodes"]] for own in shown["methods"]] == [[3, 0], [0, 1]]
 
 
 @pytest.mark.parametrize("name", ["success", "paths", "uncertainty"])
