@@ -15,7 +15,6 @@ AGENTS = [
     "random",
     "turn-around",
     "camera-descent-1",
-    "camera-descent-2",
     "scene-descent",
     "active-markov",
     "oracle",
@@ -24,9 +23,15 @@ AGENTS = [
 
 @pytest.fixture(scope="module")
 def methods(world):
-    results = activeloc.run_benchmark(HOME, agents=AGENTS, episodes=8, workers=1, max_steps=50)
-    assert not results.failures
-    return {method.agent: method for method in results.methods}
+    runs = (
+        activeloc.run_benchmark(HOME, agents=AGENTS, episodes=8, workers=1, max_steps=50),
+        # Each of its steps tries a dozen.
+        activeloc.run_benchmark(
+            HOME, agents="camera-descent-2", episodes=2, workers=1, max_steps=8
+        ),
+    )
+    assert not any(results.failures for results in runs)
+    return {method.agent: method for results in runs for method in results.methods}
 
 
 def test_moving_helps_and_the_oracle_bounds_the_rest(methods):
@@ -35,8 +40,8 @@ def test_moving_helps_and_the_oracle_bounds_the_rest(methods):
     assert accuracy["no-movement"] < max(accuracy["random"], accuracy["active-markov"])
     assert [name for name, method in methods.items() if method.privileged] == [
         "camera-descent-1",
-        "camera-descent-2",
         "oracle",
+        "camera-descent-2",
     ]
 
 

@@ -16,13 +16,17 @@ from activeloc.envs.wrappers import (
 from tests.support import HOME, python
 
 
+def test_shipped_policies_are_small():
+    folders = (ASSETS / "policies").iterdir()
+    assert 0 < max(sum(path.stat().st_size for path in each.iterdir()) for each in folders) < 3e6
+
+
 @pytest.mark.parametrize(
     ("name", "limits", "least"),
     [("ppo", "5 cm/5°", 0.6), ("ppo-full", "5 cm/5°", 0.9), ("anl", "20 cm/90°", 0.5)],
 )
-def test_shipped_policies_are_small_and_beat_standing_still(world, name, limits, least):
+def test_shipped_policies_beat_standing_still(world, name, limits, least):
     pytest.importorskip("torch")
-    assert sum(path.stat().st_size for path in (ASSETS / "policies" / name).iterdir()) < 3e6
     stop = "icp" if name == "anl" else "verified"  # It stops by itself. Its second run is short.
     results = activeloc.run_benchmark(
         HOME, agents=[name, "no-movement"], episodes=15, workers=1, stop=stop
@@ -33,7 +37,6 @@ def test_shipped_policies_are_small_and_beat_standing_still(world, name, limits,
 
 def test_the_recurrent_policy_stops_far_sooner_than_random(world):
     pytest.importorskip("torch")
-    assert sum(path.stat().st_size for path in (ASSETS / "policies/recurrent").iterdir()) < 3e6
     results = activeloc.run_benchmark(
         HOME, "sequential", ["recurrent", "random"], episodes=12, workers=1, max_steps=50
     )

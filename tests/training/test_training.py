@@ -89,7 +89,13 @@ def test_restored_and_exported_policies_equal_the_trained_one(world, isolated_ne
     np.testing.assert_allclose([agent.probabilities(step) for step in episode], trained, atol=1e-5)
 
 
-@pytest.mark.parametrize("actions", ["continuous", ("look_down", "right", "forward", "look_up")])
+@pytest.mark.parametrize(
+    "actions",
+    [
+        "continuous",
+        pytest.param(("look_down", "right", "forward", "look_up"), marks=pytest.mark.slow),
+    ],
+)
 def test_other_actions_are_trained_and_played(world, isolated_network, tmp_path, actions):
     config = tiny("ppo", steps=1, env={"actions": actions}, policy={"inputs": ["motion"]})
     agent = load_policy(run.train(config, tmp_path))
