@@ -91,7 +91,8 @@ def minimize(
 
     Gradients are clipped, and one that is not finite is passed over. Gives the mean loss.
     """
-    seen = []
+    # A list of the losses would pin the freed buffers between them: gigabytes, in a long run.
+    total, count = 0.0, 0
     for loss in progress(itertools.islice(losses, steps), label, steps):
         optimizer.zero_grad()
         loss.backward()
@@ -99,8 +100,8 @@ def minimize(
             optimizer.step()
         if schedule:
             schedule.step()
-        seen.append(loss.detach())
-    return torch.stack(seen).mean().item() if seen else math.nan
+        total, count = total + loss.item(), count + 1
+    return total / count if count else math.nan
 
 
 @contextlib.contextmanager

@@ -13,6 +13,7 @@ from activeloc.core.cache import digest, file_digest
 from activeloc.core.config import Options
 from activeloc.core.errors import ConfigError, PluginError, StorageError
 from activeloc.core.extras import import_torch
+from activeloc.core.heap import trim_heap
 from activeloc.core.parallel import progress
 from activeloc.geometry.camera import Camera
 from activeloc.geometry.frame import Frame
@@ -82,6 +83,7 @@ class Dsac(Centred):
         for index, count in progress(list(zip(chosen.tolist(), counts, strict=True)), "Encoding"):
             frame = frames[index]
             views += [self._training_view(frame, poses[index], rng) for _ in range(count)]
+            trim_heap()  # The encoder's freed buffers lie between the views, and add up to 2 GB.
         if not any(len(view.features) for view in views):
             raise ConfigError("The mapping frames show no surface within the depth range.")
         with seeded(config.seed):
