@@ -41,6 +41,7 @@ from activeloc.localizers.resnet import PRETRAINED, normalized, pretrained_resne
 _FORMAT = ("activeloc-dsac", 2)
 _STRIDE = 8
 _PNP_TOLERANCE_RAD, _PNP_TRIES = 0.02, 256  # DSAC*'s 10 pixels at a focal length of 525.
+_PNP_ROUNDS = 20
 _CHANNELS = 128 + 256 + 3
 _MOST_CELLS = 600  # Of one training view.
 
@@ -98,7 +99,7 @@ class Dsac(Centred):
         rays = _cell_rays(camera).reshape(-1, 3)
         if "depth" not in self.sensors:
             pose, matches, inliers = solve_pnp(
-                rays[:, :2], predicted.reshape(-1, 3), _PNP_TOLERANCE_RAD, _PNP_TRIES
+                rays[:, :2], predicted.reshape(-1, 3), _PNP_TOLERANCE_RAD, _PNP_TRIES, _PNP_ROUNDS
             )
             return None if pose is None else Estimate(pose, inliers / matches)
         return pose_from_points(

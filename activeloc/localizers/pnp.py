@@ -16,8 +16,13 @@ class Solution(NamedTuple):
     inliers: int = 0
 
 
-def solve_pnp(rays: Array, points: Array, tolerance_rad: float, tries: int) -> Solution:
-    """`rays` are (n, 2) at unit depth. The pose is refined on its inliers."""
+def solve_pnp(
+    rays: Array, points: Array, tolerance_rad: float, tries: int, rounds: int = 0
+) -> Solution:
+    """`rays` are (n, 2) at unit depth. The pose is refined on its inliers.
+
+    Those of a minimal sample lean towards it. So they are chosen again, in up to `rounds` more.
+    """
     rays, points, unit = np.array(rays, float), np.array(points, float), np.eye(3)
     if len(rays) < LEAST_INLIERS:
         return Solution(None, len(rays))
@@ -34,7 +39,14 @@ def solve_pnp(rays: Array, points: Array, tolerance_rad: float, tries: int) -> S
     if not is_found or inliers is None or len(inliers) < LEAST_INLIERS:
         return Solution(None, len(rays))
     kept = inliers.ravel()
-    turn, shift = cv2.solvePnPRefineLM(points[kept], rays[kept], unit, None, turn, shift)
+    for left in range(rounds, -1, -1):
+        turn, shift = cv2.solvePnPRefineLM(points[kept], rays[kept], unit, None, turn, shift)
+        seen = points @ cv2.Rodrigues(turn)[0].T + shift.ravel()
+        gaps = np.linalg.norm(seen[:, :2] - rays * seen[:, 2:], axis=1)
+        again = np.flatnonzero(gaps < tolerance_rad * seen[:, 2])
+        if not left or len(again) < LEAST_INLIERS or np.array_equal(again, kept):
+            break
+        kept = again
     return Solution(inverse_pose(cv2.Rodrigues(turn)[0], shift), len(rays), len(kept))
 
 
