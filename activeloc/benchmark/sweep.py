@@ -73,6 +73,9 @@ class Sweep(NamedTuple):
             upper.set(title=condition, ylim=(-2, 102))
             for axes in (upper, lower):
                 axes.grid(alpha=0.3)
+        top = max(5, *(axes.get_ylim()[1] for axes in panels[1]))  # There may be no false stop.
+        for axes in panels[1]:
+            axes.set_ylim(-0.02 * top, top)
         panels[0, 0].set_ylabel("Accuracy, %")
         panels[1, 0].set_ylabel("False stops, %")
         figure.supxlabel("Strength, where 1 is real", fontsize="medium")
