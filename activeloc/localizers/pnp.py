@@ -39,14 +39,15 @@ def solve_pnp(
     if not is_found or inliers is None or len(inliers) < LEAST_INLIERS:
         return Solution(None, len(rays))
     kept = inliers.ravel()
-    for left in range(rounds, -1, -1):
-        turn, shift = cv2.solvePnPRefineLM(points[kept], rays[kept], unit, None, turn, shift)
+    turn, shift = cv2.solvePnPRefineLM(points[kept], rays[kept], unit, None, turn, shift)
+    for _ in range(rounds):
         seen = points @ cv2.Rodrigues(turn)[0].T + shift.ravel()
         gaps = np.linalg.norm(seen[:, :2] - rays * seen[:, 2:], axis=1)
         again = np.flatnonzero(gaps < tolerance_rad * seen[:, 2])
-        if not left or len(again) < LEAST_INLIERS or np.array_equal(again, kept):
+        if len(again) < LEAST_INLIERS or np.array_equal(again, kept):
             break
         kept = again
+        turn, shift = cv2.solvePnPRefineLM(points[kept], rays[kept], unit, None, turn, shift)
     return Solution(inverse_pose(cv2.Rodrigues(turn)[0], shift), len(rays), len(kept))
 
 
