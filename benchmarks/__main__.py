@@ -88,7 +88,8 @@ def measure(page):
 
         for command in PAGES[page]:
             say(f"\n## {command}\n")
-            words = [word.format(data=data_path("")) for word in command.split()]
+            data = data_path("") if "{data}" in command else None
+            words = [word.format(data=data) for word in command.split()]
             arguments = [sys.executable, "-u", "-m", *words]
             with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as child:
                 for line in child.stdout:

@@ -3,6 +3,7 @@
 Usage: python -m benchmarks.paper [methods] [dsac] [ablations] [--episodes N] [--out FOLDER]
 
 `ablations` first trains twelve policies, for many hours. A second call resumes from the folder.
+Name runs in its place, such as `no-world-map-2`, to share them out among cores or machines.
 It starts Ray, so run it where there is no network, as `.ci/run` does.
 """
 
@@ -35,6 +36,13 @@ ABLATIONS = {
     "no-exploration": (72.5, 18.57),
     "ppo": METHODS["ppo"],
 }
+RUNS = {f"{recipe}-{seed}": (recipe, seed) for recipe in ABLATIONS for seed in SEEDS}
+# What the paper says helps: a recipe that has it, and one that lacks only that.
+CLAIMS = {
+    "Camera map": ("no-exploration", "no-camera-map"),
+    "World map": ("no-exploration", "no-world-map"),
+    "Exploration reward": ("ppo", "no-exploration"),
+}
 HEADER = "Paper: %", "Steps", "`icp`: %", "Steps", "`verified`: %", "Steps"
 
 
@@ -62,8 +70,8 @@ def cells_of(summary):
     return with_interval(summary["accuracy"]), number(summary["steps_successful"])
 
 
-def row_of(name, paper, by_rule, cells=cells_of):
-    return f"`{name}`", *map(str, paper), *(cell for each in by_rule for cell in cells(each))
+def row_of(name, paper, by_rule):
+    return f"`{name}`", *map(str, paper), *(cell for each in by_rule for cell in cells_of(each))
 
 
 def methods(episodes, out):
@@ -77,37 +85,56 @@ def dsac(episodes, out):
     print_table(("Localizer", *HEADER), [row_of("dsac", DSAC, found["still"])])
 
 
-def trained(recipe, seed, out):
+def run_figures(name, episodes, out):
+    """Trains a run, unless it is done. For each rule, its accuracy in percent and its steps."""
     from activeloc.training.config import RECIPES, TrainConfig
     from activeloc.training.run import train
 
+    (recipe, seed), folder = RUNS[name], out / "runs" / name
     config = TrainConfig().replace(**RECIPES[recipe], seed=seed, steps=ABLATION_STEPS)
-    folder = out / f"{recipe}-{seed}"
-    return train(config, folder, resume=(folder / "checkpoint").exists())
+    policy = train(config, folder, resume=(folder / "checkpoint").exists())
+    by_rule = summaries({name: policy}, episodes, out / name)[name]
+    return [x for row in by_rule for x in (100 * row["accuracy"]["mean"], row["steps_successful"])]
 
 
-def over_seeds(seeds):
-    """The means of accuracy and steps, each with half of Student's 95% interval."""
-    values = np.array([(100 * s["accuracy"]["mean"], s["steps_successful"]) for s in seeds])
-    halves = stats.sem(values) * stats.t.ppf(0.975, len(values) - 1)
-    return [f"{mean:.1f} ± {half:.1f}" for mean, half in zip(values.mean(0), halves, strict=True)]
+def runs(names, episodes, out):
+    found = {name: run_figures(name, episodes, out) for name in names}
+    print_table(("Run", *HEADER[2:]), [(f"`{name}`", *map(number, found[name])) for name in names])
+    return found
+
+
+def with_margins(test, middles, sign=""):
+    """Each with half of the 95% interval of a t-test."""
+    margins = test.confidence_interval().high - middles
+    return [f"{mid:{sign}.1f} ± {half:.1f}" for mid, half in zip(middles, margins, strict=True)]
 
 
 def ablations(episodes, out):
+    found = runs(RUNS, episodes, out)
+    seeds = {name: np.array([found[f"{name}-{seed}"] for seed in SEEDS]) for name in ABLATIONS}
     rows = []
     for recipe, paper in ABLATIONS.items():
-        agents = {f"seed {seed}": trained(recipe, seed, out / "runs") for seed in SEEDS}
-        by_rule = zip(*summaries(agents, episodes, out / recipe).values(), strict=True)
-        rows.append(row_of(recipe, paper, by_rule, over_seeds))
+        cells = with_margins(stats.ttest_1samp(seeds[recipe], 0), seeds[recipe].mean(0))
+        rows.append((f"`{recipe}`", *map(str, paper), *cells))
     print_table(("Recipe", *HEADER), rows)
+    rows = []
+    for part, (having, lacking) in CLAIMS.items():
+        papers = np.subtract(ABLATIONS[having], ABLATIONS[lacking])
+        welch = stats.ttest_ind(seeds[having], seeds[lacking], equal_var=False)
+        cells = with_margins(welch, seeds[having].mean(0) - seeds[lacking].mean(0), "+")
+        rows.append((part, *(f"{each:+.1f}" for each in papers), *cells))
+    print_table(("What it adds", *HEADER), rows)
 
 
 if __name__ == "__main__":
     sections = {"methods": methods, "dsac": dsac, "ablations": ablations}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", choices=sections)
+    parser.add_argument("sections", nargs="*", choices=[*sections, *RUNS])
     parser.add_argument("--episodes", type=int, default=100, help="In each scene.")
     parser.add_argument("--out", type=Path, default=Path("results/paper"))
     arguments = parser.parse_args()
-    for section in arguments.sections or sections:
-        sections[section](arguments.episodes, arguments.out / section)
+    for name in arguments.sections or sections:
+        if name in RUNS:
+            runs([name], arguments.episodes, arguments.out / "ablations")
+        else:
+            sections[name](arguments.episodes, arguments.out / name)
