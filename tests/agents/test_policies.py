@@ -8,7 +8,9 @@ from activeloc.agents.egocentric import (
     egocentric_camera_map,
     egocentric_world_map,
 )
+from activeloc.benchmark.play import play_episode
 from activeloc.core.paths import ASSETS
+from activeloc.envs.env import ActiveLocEnv
 from activeloc.envs.wrappers import (
     EchoSpectrogram,
     EgocentricMaps,
@@ -23,7 +25,11 @@ def test_shipped_policies_are_small():
 
 @pytest.mark.parametrize(
     ("name", "limits", "least"),
-    [("ppo", "5 cm/5°", 0.6), ("ppo-full", "5 cm/5°", 0.9), ("anl", "20 cm/90°", 0.5)],
+    [
+        ("ppo-full", "5 cm/5°", 0.9),
+        pytest.param("ppo", "5 cm/5°", 0.6, marks=pytest.mark.slow),
+        pytest.param("anl", "20 cm/90°", 0.5, marks=pytest.mark.slow),
+    ],
 )
 def test_shipped_policies_beat_standing_still(world, name, limits, least):
     pytest.importorskip("torch")
@@ -35,6 +41,15 @@ def test_shipped_policies_beat_standing_still(world, name, limits, least):
     assert not results.failures and moving >= least and moving > still + 0.1
 
 
+@pytest.mark.parametrize("name", ["ppo", "recurrent", "anl"])
+def test_the_other_shipped_policies_move(world, name):
+    pytest.importorskip("torch")
+    agent = activeloc.make_agent(name)
+    env = ActiveLocEnv(HOME, observations=agent.observations, stop="agent", max_steps=10)
+    assert np.ptp(play_episode(env, agent, 0).path, axis=0).max() > 0.1
+
+
+@pytest.mark.slow
 def test_the_recurrent_policy_stops_far_sooner_than_random(world):
     pytest.importorskip("torch")
     results = activeloc.run_benchmark(

@@ -50,7 +50,14 @@ def lesson_and_shape(name, network, views):
     return objectives.descriptor_objective(network, views, 0.5, 20), (length,)
 
 
-@pytest.mark.parametrize("name", [name for name in ARCHITECTURES if name != "resnet-phase"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name in ("surround", "echonet")))
+        for name in ARCHITECTURES
+        if name != "resnet-phase"
+    ],
+)
 def test_each_paper_network_has_its_shape_and_fits_a_small_batch(views, name):
     network = new_network(name, PAPER, ECHO)
     is_decoder = isinstance(network, networks.SurroundDepth)

@@ -40,7 +40,7 @@ def small_dsac():
     )
 
 
-@pytest.mark.parametrize("name", ["dsac", "dsac-rgb"])
+@pytest.mark.parametrize("name", ["dsac", pytest.param("dsac-rgb", marks=pytest.mark.slow)])
 def test_dsac_follows_the_protocol(small_dsac, name):
     activeloc.check_localizer(small_dsac(name))
 

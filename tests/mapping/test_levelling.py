@@ -15,7 +15,8 @@ def test_up_and_the_floor_are_found_however_the_camera_is_held(room_path, roll_d
     np.testing.assert_allclose(found[:, 2], poses[:, 2], atol=0.01)
 
 
-@pytest.mark.parametrize("roll_deg", [0, pytest.param(90, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("roll_deg", [0, 90])
 def test_the_floor_of_a_real_kitchen_is_75_cm_below_its_table(data, roll_deg):
     mapping, _ = activeloc.read_recording(data / "rgbd/redkitchen").split()
     frames, poses = list(mapping.frames), mapping.poses

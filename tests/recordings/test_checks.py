@@ -125,7 +125,7 @@ def test_noise_and_frames_that_do_not_overlap_change_nothing(write, frames, tmp_
         assert not activeloc.read_recording(tmp_path / str(first)).corrections
 
 
-@pytest.mark.parametrize("focal", [70, 106])
+@pytest.mark.parametrize("focal", [70, pytest.param(106, marks=pytest.mark.slow)])
 def test_a_wrong_focal_length_is_named(write, focal):
     for path in (folder := write(POSES @ OPENGL)).glob("calibration/*"):
         path.write_text(str(focal))

@@ -69,7 +69,9 @@ def test_no_floor_and_too_much_floor():
         floor_plan_of(scene_of(box((0, 0, 0), (900, 900, 3))))
 
 
-@pytest.mark.parametrize("number", range(100, 106))
+@pytest.mark.parametrize(
+    "number", [100, 101, *(pytest.param(each, marks=pytest.mark.slow) for each in range(102, 106))]
+)
 def test_every_room_of_a_home_can_be_reached(number):
     layout, plan = generate_layout(number), floor_plan_of(activeloc.load_scene(f"home:{number}"))
     assert (

@@ -21,6 +21,10 @@ from activeloc.sim.walk import mapping_poses
 from activeloc.sim.world import World
 
 BUILDINGS = ["building:6", "building:13", "building:11"]  # A small office, hotel and ward.
+BUILDING_CASES = [
+    BUILDINGS[0],
+    *(pytest.param(each, marks=pytest.mark.slow) for each in BUILDINGS[1:]),
+]
 LOUNGES = ["lounge:100", "lounge:101", "lounge:102"]
 WALL_M = 0.12
 
@@ -103,14 +107,7 @@ def test_a_building_has_rows_of_equal_rooms(number):
     assert kind == ("office", "guest room", "patient room")[number % 3] and count >= 4
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        *LOUNGES,
-        BUILDINGS[0],
-        *(pytest.param(name, marks=pytest.mark.slow) for name in BUILDINGS[1:]),
-    ],
-)
+@pytest.mark.parametrize("name", [*LOUNGES, *BUILDING_CASES])
 def test_every_room_is_reached_closed_and_has_materials(name):
     world = World(name, WorldConfig())
     free = world.plan.centres(np.argwhere(world.plan.free))
@@ -121,7 +118,7 @@ def test_every_room_is_reached_closed_and_has_materials(name):
     assert assign_materials(world.scene, EchoConfig()).default_share(world.scene) == 0
 
 
-@pytest.mark.parametrize("name", BUILDINGS)
+@pytest.mark.parametrize("name", BUILDING_CASES)
 def test_a_buildings_walk_covers_the_corridors_and_a_third_of_the_rooms(name):
     world, layout = World(name, WorldConfig()), layout_of(name)
     plan, stops = world.plan, world.mapping_poses[::6, :2, 3]

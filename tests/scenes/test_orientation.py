@@ -186,6 +186,7 @@ def test_real_buildings_need_no_hint(data, name, area_m2):
 @pytest.mark.parametrize(
     "name", ["small_house/small_house.glb", "office_scan/WACRO8.obj", "staircase/model.gltf"]
 )
+@pytest.mark.slow
 def test_real_scenes_are_found_upright_either_way(data, tmp_path, name):
     scene = activeloc.load_scene(data / "scenes" / name)
     np.testing.assert_array_equal(scene.world_from_file[2], (0, 1, 0, 0))

@@ -59,7 +59,9 @@ def test_continuous_actions_drive_along_an_arc(held_env):
 
 
 @pytest.mark.parametrize("actions", [SIX[::-1], "continuous"])
-@pytest.mark.parametrize("name", ["planner", "turn-around", "oracle"])
+@pytest.mark.parametrize(
+    "name", ["planner", "turn-around", pytest.param("oracle", marks=pytest.mark.slow)]
+)
 def test_agents_do_the_same_under_other_actions(held_env, actions, name):
     agent = activeloc.make_agent(name)
     if name == "planner" and actions != "continuous":  # It would look up and down.

@@ -21,7 +21,11 @@ def frame_of(observation, camera):
 
 @pytest.mark.parametrize(
     ("localizer", "agent"),
-    [("forest", "planner"), ("sequential", "planner"), ("forest", "ppo-full")],
+    [
+        pytest.param("forest", "planner", marks=pytest.mark.slow),
+        ("sequential", "planner"),
+        ("forest", "ppo-full"),
+    ],
 )
 def test_an_episodes_frames_give_its_observations_verdicts_and_actions(
     world, room_path, tmp_path, localizer, agent
@@ -182,6 +186,7 @@ def test_the_covariance_is_loose_along_a_bare_wall(tmp_path):
     assert np.linalg.eigvalsh(fix.covariance).min() > 0
 
 
+@pytest.mark.slow
 def test_the_probability_is_calibrated_in_a_home(world):
     env = gym.make(
         "ActiveLoc-v0", scene="home:15", observations=("collided",), start_draws=1

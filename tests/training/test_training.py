@@ -214,6 +214,7 @@ def test_imitation_moves_the_policy_towards_the_teacher(world, tmp_path):
     assert np.mean(chances) > 0.42
 
 
+@pytest.mark.slow
 def test_a_policy_that_sees_the_planner_starts_as_the_planner(world, tmp_path):
     config = tiny("ppo-full", steps=0, imitation_steps=600, imitation_epochs=20)
     agent, env = load_policy(run.train(config, tmp_path)), PolicyEnv(dict(config.task))
